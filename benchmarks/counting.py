@@ -10,7 +10,7 @@ from harness import Comparison, Timing, absent, in_fresh_process, main, timed
 from peers import NO_ARULES, has_arules, run_r
 from workloads import noisy_table, random_rules
 
-from ruleprune.core.packing import unpack_conditions
+from ruleprune.core.packed import unpack_conditions
 from ruleprune.core.ruleset import matcher_of, packed
 from ruleprune.engine.bits import popcount
 from ruleprune.engine.blocks import BitsetBlock

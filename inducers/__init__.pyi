@@ -1,10 +1,10 @@
 from .association_rules import ClassAssociationRules as ClassAssociationRules
 from .domlem import DomLEM as DomLEM
 from .drsa import DRSA as DRSA
-from .edri import EDRI as EDRI
 from .lem2 import LEM2 as LEM2
-from .modlem import MODLEM as MODLEM
+from .lem2 import MODLEM as MODLEM
+from .prism import EDRI as EDRI
 from .prism import Prism as Prism
-from .prism_stc import PrismSTC as PrismSTC
+from .prism import PrismSTC as PrismSTC
 from .rules import RRules as RRules
 from .rules import Rules as Rules

@@ -5,10 +5,10 @@ from fractions import Fraction
 import numpy as np
 
 from inducers.dominance import MISSING, RankedTable
+from ruleprune.binning.entropy import contingency
 from ruleprune.engine.arrays import Bools, Ints, distinct_rows, offsets_of
 from ruleprune.engine.bodies import Bodies
 from ruleprune.engine.matcher import Matcher
-from ruleprune.entropy import contingency
 from ruleprune.errors import LimitError
 
 _MOST_COMPARISONS = 10**13

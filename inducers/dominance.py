@@ -9,14 +9,11 @@ import pandas as pd
 
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
-from ruleprune.core.counts import Counts
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.directions import Directions, direction_sign, direction_words
 from ruleprune.core.frames import require_two_classes
-from ruleprune.core.packed import PackedRules
-from ruleprune.core.packing import pack_conditions
-from ruleprune.core.policies import Dominance, Unanimous
-from ruleprune.core.policy import most_frequent_first
+from ruleprune.core.packed import Counts, PackedRules, pack_conditions
+from ruleprune.core.policies import Dominance, Unanimous, most_frequent_first
 from ruleprune.core.ruleset import RuleSet, rule_set
 from ruleprune.core.schema import Attribute, Schema
 from ruleprune.engine.arrays import Floats, Ints, owners

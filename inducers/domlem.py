@@ -1,19 +1,139 @@
-"""DomLEM (Greco, Matarazzo, Słowiński and Stefanowski 2000)."""
+"""DomLEM (Greco, Matarazzo, Słowiński and Stefanowski 2000).
+
+On noisy numbers a rule takes hundreds of steps that shed a few rows each. A step reads the rows
+that it sheds, and all others only as bitsets, from the best rank to the worst.
+"""
 
 from collections.abc import Collection
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 
 from inducers.approximations import lower_approximations
-from inducers.dominance import RankedTable
-from inducers.domlem_search import DominanceCover
+from inducers.dominance import MISSING, RankedTable
 from inducers.limits import exact_share
+from inducers.sorted_rows import RowBits, SortedRows, bits_before, from_lowest, narrow
 from ruleprune.core.directions import Directions
 from ruleprune.core.ruleset import RuleSet
-from ruleprune.engine.arrays import offsets_of
-from ruleprune.estimator import RuleClassifier
+from ruleprune.engine.arrays import Bools, Ints, Words, offsets_of
+from ruleprune.engine.bits import ONE, ZERO, count_bits, lowest_bit, pack, popcount, unpack
+from ruleprune.engine.hitting_sets import n_bits
+from ruleprune.engine.threads import kernel
 from ruleprune.progress import track
+from ruleprune.sources.estimator import RuleClassifier
+
+
+@kernel
+def grow(
+    table: SortedRows, ordered: Bools, waiting: Words, union: Words, consistency: tuple[int, int]
+) -> Ints:
+    """Return a consistent rule's attributes as they were added, and a row at each threshold.
+
+    The `union` is in the order of the first attribute, and `consistency` is a fraction.
+    """
+    cover = np.full_like(waiting, ~ZERO)
+    cover[:, -1] = bits_before(len(table.positions), cover.shape[1] - 1)
+    body, places, length = np.empty((2, len(cover)), np.int64), np.full(len(cover), -1), 0
+    # The first condition need not narrow the cover: a rule must have one.
+    most_covered = len(table.positions)
+    while True:
+        at, begin, end, covered = _best_condition(table, ordered, cover, waiting, most_covered)
+        narrow(table, cover, at, begin, end)
+        most_covered = covered - 1
+        if places[at] < 0:
+            places[at], length = length, length + 1
+        body[0, places[at]], body[1, places[at]] = at, table.rows[at, end - 1]
+        if n_bits(cover[0] & union) * consistency[1] >= covered * consistency[0]:
+            return body[:, :length]
+
+
+@kernel
+def _best_condition(
+    table: SortedRows, ordered: Bools, cover: Words, waiting: Words, most_covered: int
+) -> tuple[int, int, int, int]:
+    """Return the attribute, span and size with the highest share, then number, of waiting rows."""
+    best, best_hits, best_covered = (0, 0, 0), 0, 1
+    for at in range(len(cover)):
+        begin = hits_before = covered_before = 0
+        is_ordered, own, own_waiting = ordered[at], cover[at], waiting[at]
+        for word in range(len(own)):
+            rows, ends = own[word], table.run_ends[at, word]
+            wanted = rows & own_waiting[word]
+            n_wanted = popcount(wanted)
+            # At best, the word's waiting rows come before all its others.
+            most_hits, least_covered = hits_before + n_wanted, covered_before + n_wanted
+            if is_ordered and most_hits * best_covered < max(best_hits * least_covered, 1):
+                ends = ZERO
+            while ends:
+                passing, end = ends ^ (ends - ONE), 64 * word + lowest_bit(ends) + 1
+                hits = hits_before + popcount(wanted & passing)
+                covered = covered_before + popcount(rows & passing)
+                lead = hits * best_covered - best_hits * covered
+                if covered <= most_covered and (lead > 0 or (lead == 0 and hits > best_hits)):
+                    best, best_hits, best_covered = (at, begin, end), hits, covered
+                if is_ordered:
+                    ends &= from_lowest(wanted & ~passing)
+                else:  # Only equality counts, so the count starts anew at each rank.
+                    begin, ends = end, ends & ~passing
+                    hits_before, covered_before = hits_before - hits, covered_before - covered
+            hits_before, covered_before = hits_before + n_wanted, covered_before + popcount(rows)
+            if covered_before > most_covered:
+                break
+    return (*best, best_covered)
+
+
+Body = dict[int, int]  # The rank to reach on each attribute.
+
+
+class DominanceCover:
+    """Covers the upward unions of one table, which must be given from the smallest on."""
+
+    def __init__(self, table: RankedTable, consistency: Fraction) -> None:
+        self._ranks, self._ordered = np.ascontiguousarray(table.ranks.T), table.signs != 0
+        self._best_first = SortedRows.of(np.where(self._ranks == MISSING, np.nan, -self._ranks))
+        self._consistency = consistency.numerator, consistency.denominator
+        self._n_firing = np.zeros(len(table.labels), np.int64)
+
+    def rules(self, lower: Bools, union: Bools) -> list[Body]:
+        """Return the bodies that, with those for smaller unions, just cover the `lower` rows."""
+        table, waiting, found = self._best_first, lower.copy(), []
+        bits, by_row, by_rank = RowBits(table), pack(union), pack(union[table.rows[0]])
+        while waiting.any():
+            attributes, rows = grow(
+                table, self._ordered, bits.of(waiting), by_rank, self._consistency
+            )
+            ranks = self._ranks[attributes, rows]
+            body = dict(zip(attributes.tolist(), ranks.tolist(), strict=True))
+            body, covered = self._shortened(body, by_row)
+            waiting[covered] = False
+            self._n_firing[covered] += 1
+            found.append((body, covered))
+        found.sort(key=lambda rule: np.count_nonzero(lower[rule[1]]))
+        return [body for body, rows in found if not self._withdraw_if_spare(rows, lower)][::-1]
+
+    def _shortened(self, body: Body, union: Words) -> tuple[Body, Ints]:
+        """Drop conditions, the earliest first, while the rule stays consistent; give its rows."""
+        blocks = pack(np.array([self._meets(*condition) for condition in body.items()]))
+        least, whole = self._consistency
+        while len(body) > 1:
+            so_far = np.bitwise_and.accumulate(blocks)
+            failing_at_most_one = np.bitwise_and.reduce(so_far[:-1] | blocks[1:])
+            without = so_far[-1] | (failing_at_most_one & ~blocks)
+            is_consistent = count_bits(without & union) * whole >= count_bits(without) * least
+            if not is_consistent.any():
+                break
+            del body[list(body)[first := is_consistent.argmax()]]
+            blocks = np.delete(blocks, first, axis=0)
+        return body, np.flatnonzero(unpack(np.bitwise_and.reduce(blocks), len(self._n_firing)))
+
+    def _withdraw_if_spare(self, covered: Ints, lower: Bools) -> bool:
+        is_spare = bool((self._n_firing[covered[lower[covered]]] > 1).all())
+        self._n_firing[covered] -= is_spare
+        return is_spare
+
+    def _meets(self, at: int, rank: int) -> Bools:
+        return self._ranks[at] >= rank if self._ordered[at] else self._ranks[at] == rank
 
 
 class DomLEM(RuleClassifier):

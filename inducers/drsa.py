@@ -1,25 +1,221 @@
-"""All minimal certain rules of the dominance-based rough set approach."""
+"""All minimal certain rules of the dominance-based rough set approach.
+
+Each outside row is an edge: the attributes on which the row is strictly better. Certain rules are
+the minimal hitting sets of the edges, and rules of lower consistency may miss some.
+
+A rule's attributes are a minimal set, so a rule that is at least as general, and concludes at
+least as much, has the very same attributes. Rules need comparing only within such groups.
+That does not hold below full consistency, where confidence may fall as a rule grows.
+"""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from fractions import Fraction
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from inducers.approximations import lower_approximations
+from inducers.approximations import cones, lower_approximations
 from inducers.dominance import MISSING, RankedTable
 from inducers.limits import check_limits, exact_share
-from inducers.minimality import Candidates
-from inducers.row_rules import compare_row, consistent_sets
 from ruleprune.core.directions import Directions
+from ruleprune.core.measures import least_rows
 from ruleprune.core.ruleset import RuleSet
-from ruleprune.engine.arrays import Ints, offsets_of, owners
-from ruleprune.engine.bits import n_words
-from ruleprune.engine.hitting_sets import hitting_sets, minimal_edges
-from ruleprune.engine.threads import in_parallel
+from ruleprune.engine.arrays import Bools, Ints, Words, offsets_of, owners
+from ruleprune.engine.bits import ZERO, bit, count_bits, list_bits, n_words, popcount, unpack
+from ruleprune.engine.hitting_sets import (
+    edge_bitsets,
+    hitting_sets,
+    is_subset,
+    minimal_edges,
+    n_bits,
+    stays_minimal,
+)
+from ruleprune.engine.threads import in_parallel, inlined, kernel
 from ruleprune.errors import LimitError, check_choice
-from ruleprune.estimator import RuleClassifier
-from ruleprune.measures import least_rows
+from ruleprune.sources.estimator import RuleClassifier
+
+
+@kernel
+def compare_row(ranks: Ints, ordered: Bools, row: int, inside: Bools) -> tuple[Words, Words]:
+    """Return the row's edges, and for each attribute the inside rows that are at least as good."""
+    n_rows, n_attributes = ranks.shape
+    n_inside = np.count_nonzero(inside)
+    edges = np.zeros((n_rows - n_inside, (n_attributes + 63) // 64), np.uint64)
+    as_good = np.zeros((n_attributes, (n_inside + 63) // 64), np.uint64)
+    edge = member = 0
+    for other in range(n_rows):
+        for at in range(n_attributes):
+            own, theirs = ranks[row, at], ranks[other, at]
+            # A missing value has the lowest rank, so it is never better and never as good.
+            better = (own > theirs) | ((not ordered[at]) & (own >= 0) & (own != theirs))
+            if inside[other]:
+                as_good[at, member >> 6] |= bit(member) * np.uint64(not better)
+            else:
+                edges[edge, at >> 6] |= bit(at) * np.uint64(better)
+        member += inside[other]
+        edge += not inside[other]
+    return edges, as_good
+
+
+@kernel
+def consistent_sets(
+    edges: Words, as_good: Words, limits: tuple[int, int, int, int, int], found: Words
+) -> int:
+    """Do as `hitting_sets` does, for sets whose rule has at least a confidence.
+
+    `limits` are that confidence's numerator and denominator, the most attributes, the least
+    support and the most work. Confidence may fall as a set grows, so sets are tried in an order
+    that puts each after its subsets. An attribute that hits no edge alone can only lower it.
+    """
+    above, below, max_length, min_support, max_work = limits
+    n_attributes, edge_words = len(as_good), (len(edges) + 63) // 64
+    deepest = min(max_length, n_attributes)
+    hits, unhit = edge_bitsets(edges, n_attributes, deepest)
+    hit_earlier = np.zeros_like(hits)
+    for at in range(1, n_attributes):
+        hit_earlier[at] = hit_earlier[at - 1] | hits[at - 1]
+    critical = np.zeros((deepest + 1, deepest, edge_words), np.uint64)
+    supporters = ~np.zeros((deepest + 1, as_good.shape[1]), np.uint64)
+    chosen = np.full(deepest, -1)
+
+    depth = n_found = work = 0
+    while depth >= 0 and n_found < len(found):
+        at = chosen[depth] = chosen[depth] + 1
+        if at == (chosen[depth - 1] if depth else n_attributes):
+            depth -= 1
+            continue
+        work += (depth + 2) * edge_words + as_good.shape[1]
+        if work > max_work:
+            return -1
+        if not stays_minimal(critical, depth, hits, at):
+            continue
+        for w in range(as_good.shape[1]):
+            supporters[depth + 1, w] = supporters[depth, w] & as_good[at, w]
+        support, wrong, always_wrong, alone = n_bits(supporters[depth + 1]), 0, 0, ZERO
+        for w in range(edge_words):
+            critical[depth + 1, depth, w] = unhit[depth, w] & hits[at, w]
+            unhit[depth + 1, w] = unhit[depth, w] & ~hits[at, w]
+            alone |= critical[depth + 1, depth, w]
+            wrong += popcount(unhit[depth + 1, w])
+            always_wrong += popcount(unhit[depth + 1, w] & ~hit_earlier[at, w])
+        if support < min_support or (depth and not alone):
+            continue
+        if support * below >= (support + wrong) * above:
+            found[n_found] = 0
+            for level in range(depth + 1):
+                found[n_found, chosen[level] >> 6] |= bit(chosen[level])
+            work += n_found
+            n_found += not _holds_an_earlier(found, n_found)
+        elif depth + 1 < deepest and support * below >= (support + always_wrong) * above:
+            depth += 1
+            chosen[depth] = -1
+    return n_found
+
+
+@inlined
+def _holds_an_earlier(sets: Words, last: int) -> bool:
+    earlier = last - 1
+    while earlier >= 0 and not is_subset(sets, earlier, sets, last):
+        earlier -= 1
+    return earlier >= 0
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Rules "at least as good as `rows` on the attributes in `masks`, so at least `unions`"."""
+
+    masks: Words
+    rows: Ints
+    unions: Ints
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @classmethod
+    def none(cls, n_attributes: int) -> Self:
+        """Return an empty list."""
+        return cls(np.zeros((0, n_words(n_attributes)), np.uint64), *np.zeros((2, 0), np.int64))
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        """Lay several lists end to end."""
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def take(self, positions: Ints) -> Self:
+        """Return the chosen rules."""
+        return type(self)(self.masks[positions], self.rows[positions], self.unions[positions])
+
+    def conditions(self, ranks: Ints) -> tuple[Ints, Ints, Ints]:
+        """Return the offsets of the rules' conditions, and each one's attribute and rank."""
+        lengths = count_bits(self.masks)
+        attributes = np.empty(lengths.sum(), np.int32)
+        _list_attributes(self.masks, attributes)
+        return offsets_of(lengths), attributes, ranks[np.repeat(self.rows, lengths), attributes]
+
+    def minimal(self, ranks: Ints, ordered: Bools, strict: bool) -> Self:
+        """Keep the rules that no other, or unless `strict` no earlier row's, makes needless."""
+        if not len(self):
+            return self
+        # Either order puts a rule after all that may drop it.
+        if strict:
+            offsets, _, thresholds = self.conditions(ranks)
+            first, second = np.add.reduceat(thresholds, offsets[:-1]), -self.unions
+        else:
+            first, second = self.rows, self.unions
+        within = first.astype(np.int64) * 2**20 + second
+        rules = self.take(np.lexsort((within, *self.masks.T)))
+        return rules.take(_undominated(rules.masks, rules.rows, rules.unions, ranks, ordered))
+
+    def most_general(self, ranks: Ints, ordered: Bools, strict: bool) -> Self:
+        """Do as `minimal` does across all groups, by matching the rules on their own thresholds."""
+        corners = np.where(unpack(self.masks, len(ordered)), ranks[self.rows], MISSING)
+        standing = corners.sum(axis=1) * 2**20 - self.unions if strict else self.rows
+        order, kept = np.argsort(standing, kind="stable"), np.ones(len(self), bool)
+        for union in np.unique(self.unions):
+            own, others = self.unions == union, order[self.unions[order] >= union]
+            first = cones(corners[others], ordered, corners[own]).first_hits(np.arange(len(others)))
+            kept[own] = standing[others[first]] == standing[own]
+        return self.take(np.flatnonzero(kept))
+
+
+@kernel
+def _list_attributes(masks: Words, attributes: Ints) -> None:
+    written = 0
+    for rule in range(len(masks)):
+        written += list_bits(masks[rule], attributes[written:])
+
+
+@inlined
+def _asks_no_more(ranks: Ints, ordered: Bools, attributes: Ints, row: int, other: int) -> bool:
+    for at in attributes:
+        own, theirs = ranks[row, at], ranks[other, at]
+        if own > theirs or (own != theirs and not ordered[at]):
+            return False
+    return True
+
+
+@kernel
+def _undominated(masks: Words, rows: Ints, unions: Ints, ranks: Ints, ordered: Bools) -> Ints:
+    kept, listed = np.empty(len(rows), np.int64), np.empty(len(ordered), np.int32)
+    n_kept = group = 0
+    for rule in range(len(rows)):
+        for w in range(masks.shape[1]):
+            if masks[rule, w] != masks[rule - 1, w]:
+                group = n_kept
+        attributes = listed[: list_bits(masks[rule], listed)]
+        for earlier in range(n_kept - 1, group - 1, -1):
+            other = kept[earlier]
+            if unions[other] >= unions[rule] and _asks_no_more(
+                ranks, ordered, attributes, rows[other], rows[rule]
+            ):
+                break
+        else:
+            kept[n_kept] = rule
+            n_kept += 1
+    return kept[:n_kept]
+
 
 MAX_COMPARISONS = 10**12
 MAX_WORK_A_ROW = 10**9

@@ -8,11 +8,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ruleprune.binning.cuts import Discretise, find_cuts
 from ruleprune.core.conclusions import Conclusions
-from ruleprune.core.counts import Counts
-from ruleprune.core.cuts import Discretise, find_cuts
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.packed import PackedRules
+from ruleprune.core.packed import Counts, PackedRules
 from ruleprune.core.policies import First
 from ruleprune.core.ruleset import RuleSet, rule_set
 from ruleprune.core.schema import Schema

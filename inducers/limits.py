@@ -3,8 +3,8 @@
 from fractions import Fraction
 from numbers import Real
 
+from ruleprune.core.measures import as_written
 from ruleprune.errors import LimitError, RulePruneError, check_count
-from ruleprune.measures.thresholds import as_written
 
 
 def exact_share(argument: str, share: float) -> Fraction:

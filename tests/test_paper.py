@@ -6,7 +6,7 @@ import pytest
 
 import ruleprune as rp
 from inducers import DRSA
-from ruleprune.ranking.mrevm import shortest_rule_counts
+from ruleprune.ranking.from_rules import shortest_rule_counts
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The list of commands, and what they all do about errors, warnings and progress."""
+"""The list of commands, their help, and what they all do about errors and progress."""
 
 import io
 import os
@@ -9,31 +9,79 @@ from functools import partial, wraps
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from ruleprune.cli import (
-    audit,
-    check,
-    convert,
-    demo,
-    diff,
-    evaluate,
-    experiment,
-    graph,
-    induce,
-    merge,
-    predict,
-    prune,
-    rank,
-    report,
-    scorecard,
-    show,
-    stability,
-    sweep,
-)
-from ruleprune.cli.help import Command, Group, example
+from ruleprune.cli import books, demo, files, pruning, scores, studies
 from ruleprune.errors import RulePruneError, RulePruneWarning
 from ruleprune.files import protecting_inputs
 from ruleprune.progress import progress_bars
+
+EXAMPLES = {
+    "demo": "--save-data .",
+    "induce": "train.csv --method forest -o rules.json",
+    "show": "rules.json --sort support --top 5",
+    "rank": "rules.json train.csv --ranking mrevm",
+    "sweep": "rules.json train.csv --test test.csv --plot sweep.png",
+    "prune": "rules.json train.csv --max-rules 10 --test test.csv -o small.json",
+    "evaluate": "small.json test.csv",
+    "scorecard": "small.json train.csv --max-points 5 --report card.html",
+    "stability": "train.csv --max-rules 10",
+    "audit": "book.xlsx events/ --value amount --period paid_on -o audited.xlsx",
+    "predict": "small.json new.csv --explain -o scored.csv",
+    "convert": "small.json -o small.sql --to-dialect postgres",
+    "graph": "rules.json train.csv --picture clusters.png",
+    "check": "rules.txt --strict",
+    "diff": "old.json new.json test.csv",
+    "merge": "ours.txt theirs.txt -o both.txt",
+    "report": "rules.json train.csv --test test.csv -o page.html",
+    "experiment": "study.toml --report study.html",
+}
+_PANELS = {
+    "Make and shrink rules": ("demo", "induce", "prune", "scorecard"),
+    "Look at them": ("show", "evaluate", "stability", "audit", "graph", "check", "diff", "report"),
+    "Compare ways to prune": ("rank", "sweep", "experiment"),
+    "Use them": ("predict", "convert", "merge"),
+}
+_OUTPUTS = {"--output", "--json", "--log", "--report", "--plot", "--picture", "--risks"}
+
+
+class _PlainOptions:
+    def format_help(self: Any, ctx: Any, formatter: Any) -> None:
+        for option in self.get_params(ctx):
+            # Typer shows Python's types, which say nothing to someone in a shell.
+            if getattr(option, "is_flag", False):
+                option.display_type_rich = lambda ctx: None
+            elif getattr(option, "multiple", False) and not option.metavar:
+                option.display_type_rich = lambda ctx: "<str>..."
+            if _OUTPUTS & set(option.opts):
+                option.rich_help_panel = "Output"
+        super().format_help(ctx, formatter)  # type: ignore[misc]
+
+
+class Command(_PlainOptions, TyperCommand):
+    """A subcommand."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Spell the arguments as the manual does, without Typer's further brackets."""
+        arguments = (each for each in self.params if each.param_type_name == "argument")
+        return ["[OPTIONS]", *(each.metavar or "" for each in arguments)]
+
+
+class Group(_PlainOptions, TyperGroup):
+    """The list of subcommands."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Show the commands in their groups."""
+        for panel, names in _PANELS.items():
+            for name in names:
+                self.commands[name].rich_help_panel = panel  # type: ignore[attr-defined]
+        super().format_help(ctx, formatter)
+
+
+def example(name: str) -> str:
+    """Return the line that closes a command's help."""
+    return f"Example: `ruleprune {name} {EXAMPLES[name]}`"
+
 
 app = typer.Typer(
     cls=Group,
@@ -85,23 +133,23 @@ def _register(command: Callable[..., None]) -> None:
 
 
 _register(demo.demo)
-_register(induce.induce)
-_register(show.show)
-_register(rank.rank)
-_register(sweep.sweep)
-_register(prune.prune)
-_register(evaluate.evaluate)
-_register(scorecard.scorecard)
-_register(stability.stability)
-_register(audit.audit)
-_register(predict.predict)
-_register(convert.convert)
-_register(graph.graph)
-_register(check.check)
-_register(diff.diff)
-_register(merge.merge)
-_register(report.report)
-_register(experiment.experiment)
+_register(pruning.induce)
+_register(files.show)
+_register(studies.rank)
+_register(studies.sweep)
+_register(pruning.prune)
+_register(scores.evaluate)
+_register(scores.scorecard)
+_register(scores.stability)
+_register(books.audit)
+_register(files.predict)
+_register(files.convert)
+_register(books.graph)
+_register(books.check)
+_register(books.diff)
+_register(books.merge)
+_register(scores.report)
+_register(studies.experiment)
 
 
 def main() -> None:

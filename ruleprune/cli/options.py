@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ruleprune.cli.inputs import Inputs
 from ruleprune.errors import RulePruneError
+from ruleprune.io.load import Inputs
 
 RulesFile = Annotated[Path, typer.Argument(metavar="RULES", help="A rule file, in any format.")]
 TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A table with a class column.")]

@@ -49,7 +49,7 @@ def check_rules_output(path: Path | None, *tables: Path | None) -> None:
 def check_picture(path: Path | None) -> None:
     """Refuse, before any long work, a picture of an unknown format."""
     if path is not None:
-        from ruleprune.plots.saving import picture_format
+        from ruleprune.plots.style import picture_format
 
         picture_format(path)
 

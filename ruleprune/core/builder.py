@@ -9,17 +9,23 @@ import numpy as np
 
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
-from ruleprune.core.counts import UNKNOWN, Counts
-from ruleprune.core.display import value_endings
-from ruleprune.core.packed import PackedRules
-from ruleprune.core.packing import pack_bodies, pack_conditions, unpack_bodies, unpack_conditions
-from ruleprune.core.policy import Policy
+from ruleprune.core.packed import (
+    UNKNOWN,
+    Counts,
+    PackedRules,
+    pack_bodies,
+    pack_conditions,
+    unpack_bodies,
+    unpack_conditions,
+)
+from ruleprune.core.policies import Policy
 from ruleprune.core.rule import Rule
 from ruleprune.core.schema import Schema, implied_schema
 from ruleprune.core.values import in_order, is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.engine.bodies import Bodies
 from ruleprune.errors import RulePruneError, listing, suggestion
+from ruleprune.text.display import value_endings
 
 
 class NumericRecord(NamedTuple):

@@ -10,10 +10,10 @@ import pandas as pd
 
 from ruleprune.core import intervals as algebra
 from ruleprune.core.intervals import Interval, Union
-from ruleprune.core.text import condition_text
 from ruleprune.core.times import TIMES, time_dtype, to_seconds
 from ruleprune.core.values import plain
 from ruleprune.errors import RulePruneError, check_choice
+from ruleprune.text.rendering import condition_text
 
 _COMPARISONS = ("<", "<=", ">", ">=")
 _OPERATORS = (*_COMPARISONS, "=", "==", "!=", "in", "not in", "within", "is missing", "is present")

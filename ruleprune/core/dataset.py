@@ -8,12 +8,14 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from ruleprune.core.encoding import aligned, encode_column, encode_labels
 from ruleprune.core.frames import (
     Labels,
     Table,
+    aligned,
     as_frame,
     as_labels,
+    encode_column,
+    encode_labels,
     infer_attribute,
     infer_schema,
     paired,

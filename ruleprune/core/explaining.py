@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ruleprune.core.encoding import decode_labels
-from ruleprune.core.numeric_policies import Sum, linear_bases
+from ruleprune.core.frames import decode_labels
 from ruleprune.core.packed import PackedRules
-from ruleprune.core.policy import Decisions
+from ruleprune.core.policies import Decisions, Sum, linear_bases
 from ruleprune.engine.arrays import Floats, Ints, offsets_of, owners
 from ruleprune.engine.evidence import CONFLICT
 from ruleprune.engine.matcher import Matcher

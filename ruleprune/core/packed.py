@@ -1,25 +1,233 @@
 """A rule set's arrays: what the rest of the package works on, behind `RuleSet`."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from itertools import pairwise
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from ruleprune.core import intervals as algebra
 from ruleprune.core.conclusions import Conclusions
-from ruleprune.core.counts import UNKNOWN, Counts, Printed
-from ruleprune.core.numeric_policies import NumericPolicy, Sum
-from ruleprune.core.policy import Decisions, Policy
-from ruleprune.core.schema import Schema
-from ruleprune.engine.arrays import Bools, Floats, Ints
-from ruleprune.engine.bodies import Bodies
+from ruleprune.core.condition import Condition
+from ruleprune.core.intervals import Interval, Union
+from ruleprune.core.measures import (
+    LOWER_IS_BETTER,
+    FourCounts,
+    Measure,
+    compute_measure,
+    find_measure,
+    measure_name,
+)
+from ruleprune.core.policies import (
+    Decisions,
+    NumericPolicy,
+    Policy,
+    Sum,
+    most_frequent_first,
+    numeric_policy,
+)
+from ruleprune.core.schema import Attribute, Schema
+from ruleprune.core.values import is_number
+from ruleprune.engine.arrays import Bools, Floats, Ints, Totals, offsets_of, totals_by
+from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.engine.evidence import Evidence
 from ruleprune.engine.matcher import Matcher
 from ruleprune.errors import RulePruneError, listing
-from ruleprune.measures import Measure, compute_measure, measure_name
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Each rule's covered and supporting rows, or `UNKNOWN`, and the table's rows by class.
+
+    `n_rows` can exceed the sum of `class_sizes`: a table may hold classes that the schema lacks.
+    A row counts as its weight. For a numeric target, every covered row supports its rule, and
+    `means` and `spreads` are of the target on those rows.
+    """
+
+    covered: Totals
+    support: Totals
+    class_sizes: Totals | None = None
+    n_rows: float | None = None
+    means: Floats | None = None
+    spreads: Floats | None = None
+
+    @classmethod
+    def unknown(cls, n_rules: int) -> Self:
+        """Return counts of which nothing is known."""
+        return cls(np.full(n_rules, UNKNOWN), np.full(n_rules, UNKNOWN))
+
+    @classmethod
+    def on_rows(
+        cls,
+        covered: Totals,
+        support: Totals,
+        labels: Ints,
+        n_classes: int,
+        weights: Totals | None = None,
+    ) -> Self:
+        """Return counts that were taken on rows with these labels and weights."""
+        sizes = totals_by(labels, weights, n_classes)
+        return cls(covered, support, sizes[:n_classes], sizes.sum().item())
+
+    def take(self, rules: Ints) -> Self:
+        """Return the chosen rules' counts."""
+        held = {name: getattr(self, name) for name in ("covered", "support", "means", "spreads")}
+        return replace(self, **{name: row[rules] for name, row in held.items() if row is not None})
+
+    def four(self, conclusions: Conclusions) -> FourCounts:
+        """Return the counts that measures take, with NaN for those that are unknown."""
+        p, covered = (np.where(x == UNKNOWN, np.nan, x) for x in (self.support, self.covered))
+        P = np.full(len(p), np.nan)
+        if self.class_sizes is not None:
+            P = (conclusions.sets @ self.class_sizes.astype(float))[conclusions.index]
+        return FourCounts(p, covered - p, P, (np.nan if self.n_rows is None else self.n_rows) - P)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Each rule's rows, and their targets' sums and squares about a `centre`, to save digits."""
+
+    rows: Totals
+    sums: Floats
+    squares: Floats
+    centre: float
+
+    @classmethod
+    def of(cls, matcher: Matcher, targets: Floats, centre: float) -> Self:
+        """Sum over each rule's rows."""
+        rows, sums, squares = matcher.sums((targets - centre) ** np.arange(3)[:, None])
+        kind = np.int64 if matcher.weights is None else matcher.weights.dtype
+        return cls(rows.astype(kind), sums, squares, centre)
+
+    def __add__(self, other: Self) -> Self:
+        totals = self.rows + other.rows, self.sums + other.sums, self.squares + other.squares
+        return type(self)(*totals, self.centre)
+
+    @property
+    def means(self) -> Floats:
+        """The mean target; NaN for a rule without rows."""
+        return self.centre + self._per_row(self.sums)
+
+    @property
+    def spreads(self) -> Floats:
+        """The standard deviation of the target."""
+        return np.sqrt((self._per_row(self.squares) - self._per_row(self.sums) ** 2).clip(0))
+
+    def _per_row(self, totals: Floats) -> Floats:
+        return totals / np.where(self.rows > 0, self.rows, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Printed:
+    """What a rule file printed, kept so that it can be checked against a recount.
+
+    `figures` has a number or NaN for each rule under each name; `notes` is plain JSON data
+    about the whole file.
+    """
+
+    figures: Mapping[str, Floats] = field(default_factory=dict)
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+    def take(self, rules: Ints) -> Self:
+        """Return the chosen rules' figures."""
+        return replace(self, figures={name: row[rules] for name, row in self.figures.items()})
+
+
+Item = TypeVar("Item")
+
+
+def pack_bodies(bodies: Sequence[Sequence[Sequence[Condition]]], schema: Schema) -> Bodies:
+    """Pack each rule's alternatives, whose conditions must be on different attributes."""
+    numbers: dict[Condition, int] = {}
+    parts = [part for body in bodies for part in body]
+    members = [numbers.setdefault(condition, len(numbers)) for part in parts for condition in part]
+    starts, firsts = offsets_of(list(map(len, parts))), offsets_of(list(map(len, bodies)))
+    ors = np.zeros(len(members), bool)
+    ors[np.delete(starts, firsts)] = True
+    table = pack_conditions(list(numbers), schema)
+    return Bodies.of(starts[firsts], np.array(members, np.int32), table, ors)
+
+
+def unpack_bodies(bodies: Bodies, conditions: Sequence[Item]) -> list[list[list[Item]]]:
+    """Undo `pack_bodies`, given an object, such as its text, for each condition of the table."""
+    alternatives, firsts = bodies.alternatives
+    flat = np.fromiter(conditions, object, len(conditions))[bodies.members].tolist()
+    parts = [flat[begin:end] for begin, end in pairwise(alternatives.offsets.tolist())]
+    return [parts[begin:end] for begin, end in pairwise(firsts.tolist())]
+
+
+def pack_conditions(conditions: Sequence[Condition], schema: Schema) -> ConditionTable:
+    """Put conditions on their attributes' axes."""
+    unions = [_on_axis(condition, schema[condition.attribute]) for condition in conditions]
+    flat = np.array([interval for union in unions for interval in union], float).reshape(-1, 4)
+    return ConditionTable(
+        np.array([schema.position(condition.attribute) for condition in conditions], np.int64),
+        np.array([condition.missing for condition in conditions], bool),
+        offsets_of([len(union) for union in unions]),
+        flat[:, :2].copy(),
+        flat[:, 2:].astype(bool),
+    )
+
+
+def unpack_conditions(table: ConditionTable, schema: Schema) -> list[Condition]:
+    """Undo `pack_conditions`."""
+    intervals = list(map(Interval, *table.ends.T.tolist(), *table.is_open.T.tolist()))
+    return [
+        _off_axis(tuple(intervals[begin:end]), schema.attributes[attribute], missing)
+        for attribute, missing, (begin, end) in zip(
+            table.attribute.tolist(),
+            table.missing.tolist(),
+            pairwise(table.offsets.tolist()),
+            strict=True,
+        )
+    ]
+
+
+def _on_axis(condition: Condition, attribute: Attribute) -> Union:
+    if attribute.kind == "numeric":
+        return condition.as_intervals()
+    if condition.values is None:
+        positions = _positions_within(condition, attribute)
+    else:
+        positions = [attribute.position(value) for value in condition.values]
+    chosen = algebra.union(Interval(at, at + 1, high_open=True) for at in positions)
+    if not condition.negated:
+        return chosen
+    axis = Interval(-1, len(attribute.values), high_open=True)
+    return algebra.intersection(algebra.complement(chosen), (axis,))
+
+
+def _positions_within(condition: Condition, attribute: Attribute) -> list[int]:
+    if not attribute.values or not all(map(is_number, attribute.values)):
+        raise RulePruneError(
+            f"{condition} compares numbers, but {attribute.name!r} is {attribute.kind}. "
+            "Test it with = or in, or make it numeric."
+        )
+    return [
+        position
+        for position, value in enumerate(np.array(attribute.values, float))
+        if any(interval.holds(value) for interval in condition.as_intervals())
+    ]
+
+
+def _off_axis(union: Union, attribute: Attribute, missing: bool) -> Condition:
+    if attribute.kind == "numeric":
+        return Condition(attribute.name, "within", union, missing=missing, dtype=attribute.dtype)
+    negated = bool(union) and union[0].low < 0
+    size = len(attribute.values)
+    values = [
+        value
+        for run in (algebra.complement(union) if negated else union)
+        for value in attribute.values[int(max(run.low, 0)) : int(min(max(run.high, 0), size))]
+    ]
+    return Condition(attribute.name, "not in" if negated else "in", values, missing=missing)
+
 
 _OPTIONAL_COLUMNS = ("weights", "scores", "names", "meta", "origins", "values", "linear")
 _DERIVED: Any = None
@@ -203,3 +411,66 @@ class PackedRules:
                 prior=widened(policy.prior),
             ),
         )
+
+
+def under_policy(rules: PackedRules, kind: type[Policy], weights: Any, default: Any) -> PackedRules:
+    """Do the work of `RuleSet.with_policy`."""
+    if rules.schema.is_regression:
+        return _under_numeric_policy(rules, kind, weights, default)
+    policy, sizes = kind(**asdict(rules.policy)), rules.counts.class_sizes
+    is_new = kind is not type(rules.policy)
+    if is_new and policy.vetoes and policy.adds and policy.tie_order is None and sizes is not None:
+        policy = replace(policy, tie_order=most_frequent_first(sizes))
+    if default is not ...:
+        position = None if default is None else rules.schema.outcome.position(default)
+        policy = replace(policy, default=position, prior=None)
+    if weights is None:
+        return replace(
+            rules, policy=policy, weights=_usual(rules, policy) if is_new else rules.weights
+        )
+    if isinstance(weights, str) or callable(weights):
+        weights = weights_by(rules, weights)
+    elif np.shape(weights) != (len(rules),):
+        raise RulePruneError(f"weights must be a measure, or {len(rules)} numbers: one a rule.")
+    elif rules.scores is None or np.array_equal(weights, rules.weights_or_ones):
+        return replace(rules, policy=policy, weights=np.array(weights, float))
+    # The intercept and the link were on the scale of what these weights replace.
+    policy = replace(policy, intercept=None, link="normalise")
+    return replace(rules, policy=policy, weights=np.array(weights, float), scores=None)
+
+
+def _under_numeric_policy(
+    rules: PackedRules, kind: type[Policy], weights: Any, default: Any
+) -> PackedRules:
+    policy = rules.policy
+    if kind is not type(policy) or default is not ...:
+        if policy.link != "identity":
+            raise RulePruneError(
+                f"the values and the start of this sum go through the link {policy.link!r}, so "
+                "they are not in the target's units. Keep the policy, or prune to refit them."
+            )
+        number = rules.default if default is ... else default
+        policy = numeric_policy(kind, *((None, number) if kind is Sum else (number, None)))
+    if isinstance(weights, str) or callable(weights):
+        weights = np.nan_to_num(rules.measure(weights))
+    elif weights is not None and np.shape(weights) != (len(rules),):
+        raise RulePruneError(f"weights must be a measure, or {len(rules)} numbers: one a rule.")
+    return replace(rules, policy=policy, weights=rules.weights if weights is None else weights)
+
+
+def _usual(rules: PackedRules, policy: Policy) -> Floats | None:
+    """Return the rules' weights or, where they have none and the policy needs some, its usual."""
+    scored = policy.votes and rules.scores is not None
+    if rules.weights is not None or scored or policy.weigh_by is None:
+        return rules.weights
+    if policy.vetoes and (rules.counts.support == UNKNOWN).any():
+        return None  # Weights only settle conflicts there, which equal ones can do too.
+    return weights_by(rules, policy.weigh_by)
+
+
+def weights_by(rules: PackedRules, measure: Measure) -> Floats:
+    """Return a measure as weights, so that more is better."""
+    values = rules.measure(measure)
+    values = 1 - values if find_measure(measure) in LOWER_IS_BETTER else values
+    # A smoothed measure would put a rule that covers nothing above rules that are often right.
+    return np.where(rules.counts.covered == 0, values.min(initial=0), values)

@@ -6,9 +6,9 @@ from typing import Any
 
 from ruleprune.core.condition import Condition
 from ruleprune.core.schema import Schema
-from ruleprune.core.text import conclusion_text, condition_text, rule_text
 from ruleprune.core.values import is_number, plain
 from ruleprune.errors import RulePruneError, listing
+from ruleprune.text.rendering import conclusion_text, condition_text, rule_text
 
 Alternatives = tuple[tuple[Condition, ...], ...]
 

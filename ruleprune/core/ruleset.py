@@ -8,27 +8,24 @@ from typing import Any, Self, overload
 import numpy as np
 import pandas as pd
 
-from ruleprune.core import builder, display
-from ruleprune.core.clearing import clearing_columns
+from ruleprune.core import builder
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
-from ruleprune.core.counts import Counts, Moments
 from ruleprune.core.dataset import AbsentColumnError, Dataset
-from ruleprune.core.encoding import decode_labels
 from ruleprune.core.explaining import explain_rows, firing_matrix
-from ruleprune.core.frames import Labels, Table
-from ruleprune.core.packed import PackedRules
-from ruleprune.core.policies import PolicyLike, find_policy, make_policy, task_of
-from ruleprune.core.policy import Decisions
+from ruleprune.core.frames import Labels, Table, decode_labels
+from ruleprune.core.measures import Measure
+from ruleprune.core.packed import Counts, Moments, PackedRules, under_policy
+from ruleprune.core.policies import Decisions, PolicyLike, find_policy, make_policy, task_of
 from ruleprune.core.rule import Rule
 from ruleprune.core.scan import ChunkedDataset, Scan, labelled_dataset
 from ruleprune.core.schema import TASKS, Schema, implied_schema
 from ruleprune.core.values import is_number
-from ruleprune.core.weighing import under_policy
 from ruleprune.engine.arrays import Floats, Ints, Totals, owners
 from ruleprune.engine.matcher import Matcher
 from ruleprune.errors import RulePruneError, check_choice, suggestion
-from ruleprune.measures import Measure
+from ruleprune.logic.clearing import clearing_columns
+from ruleprune.text import display
 
 _UNPACKED_AT_ONCE = 10_000
 

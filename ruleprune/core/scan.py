@@ -11,8 +11,15 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.encoding import encode_labels, factorize
-from ruleprune.core.frames import Labels, Table, as_labels, require_rows, row_numbers
+from ruleprune.core.frames import (
+    Labels,
+    Table,
+    as_labels,
+    encode_labels,
+    factorize,
+    require_rows,
+    row_numbers,
+)
 from ruleprune.core.schema import Schema
 from ruleprune.core.values import Vocabulary
 from ruleprune.engine.threads import in_order_of_submission

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from ruleprune.core.display import html_of
 from ruleprune.io.markup import ROWS_A_PAGE, booktabs_table, markdown_table, markdown_text
+from ruleprune.text.display import html_of
 
 Tables = dict[str, pd.DataFrame]
 

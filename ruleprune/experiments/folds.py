@@ -14,8 +14,7 @@ from typing import Any
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.experiments.recipes import Recipe
-from ruleprune.experiments.splits import Split, inner_splits
-from ruleprune.experiments.tables import LabelledRows, StudyTable
+from ruleprune.experiments.tables import LabelledRows, Split, StudyTable, inner_splits
 from ruleprune.plugins import seeded_copy
 from ruleprune.pruning.prune import prune
 from ruleprune.ranking.controls import seeded_globally

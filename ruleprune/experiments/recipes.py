@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ruleprune.core.policies import find_policy
-from ruleprune.core.policy import POLICIES
+from ruleprune.core.measures import find_measure
+from ruleprune.core.policies import POLICIES, find_policy
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.errors import RulePruneError, check_choice, check_count, listing
 from ruleprune.experiments.settings import about, check_flag, check_keys
-from ruleprune.measures import find_measure
 from ruleprune.pruning.catalog import parse_step
 from ruleprune.pruning.step import Step
 from ruleprune.pruning.steps.automatic import Automatic
-from ruleprune.pruning.sweep_metrics import check_count_metric
+from ruleprune.pruning.sweep import check_count_metric
 from ruleprune.ranking.lookup import check_ranking
 from ruleprune.ranking.ranking import WEIGHTINGS, Ranking
 

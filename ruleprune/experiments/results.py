@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from ruleprune.core.display import html_of
 from ruleprune.errors import RulePruneError, check_choice
-from ruleprune.experiments import agreement, comparing, display, documents, paper, significance
+from ruleprune.experiments import comparing, display, documents
+from ruleprune.experiments import comparing as agreement
+from ruleprune.experiments import comparing as significance
+from ruleprune.experiments import display as paper
 from ruleprune.experiments.comparing import At
 from ruleprune.experiments.scores import find_metric
 from ruleprune.experiments.stored import COLUMNS, FACTORS, ResultTables, dump_results, parse_results
 from ruleprune.files import FilePath, naming, read_text, write_text
-from ruleprune.stats import Friedman
+from ruleprune.metrics.stats import Friedman
+from ruleprune.text.display import html_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

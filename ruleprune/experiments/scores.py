@@ -10,9 +10,9 @@ import numpy as np
 from ruleprune.core.dataset import Dataset
 from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.errors import check_choice
-from ruleprune.metrics import Errors
-from ruleprune.probability_metrics import auc
-from ruleprune.pruning.sweep_metrics import COUNT_METRICS, RECALL_OF
+from ruleprune.metrics.classes import Errors
+from ruleprune.metrics.probabilities import auc
+from ruleprune.pruning.sweep import COUNT_METRICS, RECALL_OF
 
 Record = dict[str, Any]
 

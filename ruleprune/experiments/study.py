@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-from ruleprune.core.cuts import METHODS
-from ruleprune.core.display import counted
+from ruleprune.binning.cuts import METHODS
+from ruleprune.binning.discretizer import Discretizer
 from ruleprune.core.schema import TASKS
 from ruleprune.core.values import is_number
 from ruleprune.errors import (
@@ -29,19 +29,18 @@ from ruleprune.errors import (
     listing,
     warn,
 )
-from ruleprune.estimator import RuleClassifier
 from ruleprune.experiments.cells import Scoring
 from ruleprune.experiments.recipes import OWN_POLICY, Recipe, build_recipe, check_policy
 from ruleprune.experiments.settings import about, check_flag, check_keys, named_parts, own_name
-from ruleprune.experiments.splits import Split, outer_splits
-from ruleprune.experiments.tables import StudyTable, load_table, table_name
+from ruleprune.experiments.tables import Split, StudyTable, load_table, outer_splits, table_name
 from ruleprune.files import FilePath, read_text
 from ruleprune.plugins import construct
-from ruleprune.preprocessing import Discretizer
 from ruleprune.pruning.regressor import PrunedRegressor
 from ruleprune.ranking.lookup import check_ranking, resolve_ranking
 from ruleprune.ranking.ranking import Ranking
+from ruleprune.sources.estimator import RuleClassifier
 from ruleprune.sources.inducing import induce_rules, load_source, with_declared_directions
+from ruleprune.text.display import counted
 
 _FILE_RANKING = re.compile(r"((?:\s*reversed:)*\s*file:)\s*(.*)", re.IGNORECASE)
 _WINDOWS_PATH = re.compile(r'"[^"\n]*\\[^"\n]*\.\w+"')

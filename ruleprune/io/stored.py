@@ -16,11 +16,8 @@ from ruleprune.core.builder import (
     whole_if_possible,
 )
 from ruleprune.core.conclusions import Conclusions
-from ruleprune.core.counts import UNKNOWN, Counts, Printed
-from ruleprune.core.numeric_policies import NumericPolicy
-from ruleprune.core.packed import PackedRules
-from ruleprune.core.policies import numeric_policy
-from ruleprune.core.policy import POLICIES, Policy
+from ruleprune.core.packed import UNKNOWN, Counts, PackedRules, Printed
+from ruleprune.core.policies import POLICIES, NumericPolicy, Policy, numeric_policy
 from ruleprune.core.ruleset import RuleSet, packed, rule_set
 from ruleprune.core.schema import Attribute, Schema
 from ruleprune.engine.arrays import Ints, Totals, distinct_rows, offsets_of, owners

@@ -11,12 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Arc
 
-from ruleprune.core.display import counted
 from ruleprune.files import FilePath
-from ruleprune.plots.saving import save_plot
-from ruleprune.plots.style import BLUE, COLOURS, FAINT, INK, ORANGE, prepared
-from ruleprune.redundancy.clusters import TIES, Cluster, largest_clusters
-from ruleprune.redundancy.edges import node_data
+from ruleprune.logic.redundancy.edges import TIES, Cluster, largest_clusters, node_data
+from ruleprune.plots.style import BLUE, COLOURS, FAINT, INK, ORANGE, prepared, save_plot
+from ruleprune.text.display import counted
 
 # Lengths are in inches.
 _ROW, _MARGINS = 0.62, 0.75

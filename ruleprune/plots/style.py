@@ -1,10 +1,18 @@
-"""The look that the plots share."""
+"""The look that the plots share, and saving one without a window."""
 
+import io
 import textwrap
+from collections.abc import Callable
+from pathlib import Path
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from ruleprune.errors import InputError
+from ruleprune.files import FilePath, replacing
 
 SIZE = (8.0, 4.6)
 INK, FAINT, GRID = "#222222", "#666666", "#E6E6E6"
@@ -84,3 +92,36 @@ def literal(name: object, most: int = 28) -> str:
     if len(text) > most:
         text = f"{text[: most - 9]}…{text[-8:]}"
     return text.replace("$", r"\$")
+
+
+# Without a date in it, the same plot gives the same file.
+_METADATA: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+
+
+def picture_format(path: FilePath) -> str:
+    """Return the format that a picture's name implies, refusing an unknown one."""
+    if (kind := Path(path).suffix.lower().removeprefix(".")) not in _METADATA:
+        raise InputError("is not the name of a picture. End it in .png, .svg or .pdf.", path)
+    return kind
+
+
+def save_plot(
+    draw: Callable[[Axes], object], path: FilePath, size: tuple[float, float] = SIZE
+) -> None:
+    """Draw on new axes, of a size in inches, and write them atomically as PNG, SVG or PDF."""
+    kind = picture_format(path)
+    with replacing(path) as scratch:
+        scratch.write_bytes(drawn_bytes(draw, kind, size))
+
+
+def drawn_bytes(draw: Callable[[Axes], object], kind: str, size: tuple[float, float]) -> bytes:
+    """Draw on new axes, and return the content of a picture's file."""
+    figure, file = Figure(size, layout="constrained"), io.BytesIO()
+    draw(figure.subplots())
+    with rc_context({"svg.hashsalt": "ruleprune"}):
+        figure.savefig(file, format=kind, dpi=160, metadata=_METADATA[kind])
+    return file.getvalue()

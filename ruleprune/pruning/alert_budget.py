@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ruleprune import alerts
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, decide, packed
 from ruleprune.core.scan import AnyDataset
 from ruleprune.engine.arrays import Bools, Floats, Ints
-from ruleprune.evaluation import evaluate
+from ruleprune.metrics import alerts
+from ruleprune.metrics.evaluate import evaluate
 from ruleprune.pruning.objective import Classes, Objective, RowLoss
 from ruleprune.pruning.search.budgeted import Patterns
 from ruleprune.pruning.search.frontier import Frontier

@@ -16,8 +16,7 @@ from ruleprune.core.ruleset import RuleSet
 from ruleprune.core.values import in_order
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import warn
-from ruleprune.estimator import RuleClassifier
-from ruleprune.metrics import Costs
+from ruleprune.metrics.classes import Costs
 from ruleprune.pruning.class_order import by_size, in_order_of
 from ruleprune.pruning.monotone import Monotone
 from ruleprune.pruning.objectives import Metric, Recalls
@@ -36,6 +35,7 @@ from ruleprune.pruning.sourcing import (
 from ruleprune.pruning.step import Step, counted_on
 from ruleprune.pruning.steps.automatic import Automatic
 from ruleprune.sources.candidates.boosted import N_RUNS, boosted_candidates
+from ruleprune.sources.estimator import RuleClassifier
 from ruleprune.sources.inducing import check_task
 
 # Refinement grows its own rules, and needs few to begin with. Of many attributes, it takes those

@@ -4,12 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from ruleprune.core.display import figure_text
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.scan import labelled_dataset
-from ruleprune.evaluation import Evaluation, evaluate
+from ruleprune.metrics.evaluate import Evaluation, RegressionEvaluation, evaluate
 from ruleprune.pruning.prune import PruneResult
-from ruleprune.regression_evaluation import RegressionEvaluation
+from ruleprune.text.display import figure_text
 
 
 def evaluations(result: PruneResult, X: Table, y: Labels, **scoring: Any) -> dict[str, Evaluation]:

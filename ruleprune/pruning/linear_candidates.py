@@ -8,8 +8,8 @@ import numpy as np
 
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.numeric_policies import Mean, Sum
 from ruleprune.core.packed import PackedRules
+from ruleprune.core.policies import Mean, Sum
 from ruleprune.core.ruleset import RuleSet, packed, replaced, rule_set
 from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.pruning.search.numeric.terms import linear_terms

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ruleprune.core.display import html_of
 from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import RuleSet, packed
-from ruleprune.core.text import conclusion_text
 from ruleprune.engine.arrays import Bools, Ints, positions_of, reduce_segments
 from ruleprune.errors import RulePruneError
 from ruleprune.pruning.step import NO_STAND_IN, Outcome, worded
+from ruleprune.text.display import html_of
+from ruleprune.text.rendering import conclusion_text
 
 _PLAIN_REASONS = {True: "the step left it out", False: "the step altered it"}
 STEP_COLUMNS = [

@@ -8,7 +8,7 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError
-from ruleprune.metrics import Errors
+from ruleprune.metrics.classes import Errors
 from ruleprune.pruning.objective import Classes, Objective, RowLoss
 
 

@@ -12,7 +12,7 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, decide
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.errors import warn
-from ruleprune.metrics import confusion_matrix, with_abstentions
+from ruleprune.metrics.classes import confusion_matrix, with_abstentions
 
 Classes = Sequence[Hashable]
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ruleprune import metrics, probability_metrics
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, decide
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.errors import RulePruneError, check_choice
-from ruleprune.metrics import Costs
+from ruleprune.metrics import classes as metrics
+from ruleprune.metrics import probabilities as probability_metrics
+from ruleprune.metrics.classes import Costs
 from ruleprune.plugins import construct, load_function
 from ruleprune.pruning.numeric_objectives import AbsoluteError, SquaredError
 from ruleprune.pruning.objective import Classes, Objective, RowLoss

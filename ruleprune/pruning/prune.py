@@ -7,13 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ruleprune.core.display import html_of, rules_html, summary
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet, packed, require_classes, require_rule_set
 from ruleprune.core.scan import AnyDataset, ChunkedDataset, labelled_dataset
 from ruleprune.engine.arrays import reduce_segments
 from ruleprune.errors import RulePruneError, check_count, listing, warn
-from ruleprune.metrics import Costs
+from ruleprune.metrics.classes import Costs
 from ruleprune.pruning.alert_budget import AlertBudget, ValueCaught, value_within_budget
 from ruleprune.pruning.log import PruneLog
 from ruleprune.pruning.monotone import Monotone
@@ -25,7 +24,8 @@ from ruleprune.pruning.runner import Runner
 from ruleprune.pruning.search.problem import check_n_classes
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, Step, counted_on, worded
 from ruleprune.pruning.steps.automatic import Automatic, Choice
-from ruleprune.pruning.steps.max_length import MaxLength
+from ruleprune.pruning.steps.thresholds import MaxLength
+from ruleprune.text.display import html_of, rules_html, summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.encoding import encode_labels
+from ruleprune.core.frames import encode_labels
 from ruleprune.core.ruleset import RuleSet, matcher_of
 from ruleprune.core.scan import ChunkedDataset
 from ruleprune.engine.arrays import Floats, Ints, Totals, totals_by

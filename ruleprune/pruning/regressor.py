@@ -12,7 +12,6 @@ from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet, packed, replaced
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError
-from ruleprune.estimator import RuleEstimator
 from ruleprune.pruning.linear_candidates import as_sum, with_linear_candidates
 from ruleprune.pruning.monotone import Monotone
 from ruleprune.pruning.pins import Pin
@@ -27,6 +26,7 @@ from ruleprune.pruning.sourcing import (
 )
 from ruleprune.pruning.step import Step, counted_on
 from ruleprune.sources.candidates.boosted import N_RUNS, boosted_candidates
+from ruleprune.sources.estimator import RuleEstimator
 from ruleprune.sources.inducing import check_task
 
 

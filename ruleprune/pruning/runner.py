@@ -14,7 +14,7 @@ from ruleprune.core.ruleset import RuleSet, decide, packed, replaced
 from ruleprune.core.scan import AnyDataset
 from ruleprune.engine.arrays import Ints
 from ruleprune.errors import RulePruneError, listing, warn
-from ruleprune.metrics import Errors, accuracy, confusion_matrix
+from ruleprune.metrics.classes import Errors, accuracy, confusion_matrix
 from ruleprune.pruning.log import STEP_COLUMNS, PruneLog, entries_of, joined
 from ruleprune.pruning.stand_ins import final_stand_ins
 from ruleprune.pruning.step import Context, Outcome, Step

@@ -10,7 +10,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import RegressorMixin
 
-from ruleprune.core.display import RULES_SHOWN, counted
 from ruleprune.core.frames import Labels, Table, labelled_rows
 from ruleprune.core.ruleset import RuleSet, matcher_of, packed
 from ruleprune.core.values import is_number
@@ -22,6 +21,7 @@ from ruleprune.io.jsondata import as_json
 from ruleprune.progress import track
 from ruleprune.pruning.prune import random_stream
 from ruleprune.sources.inducing import induce_rules
+from ruleprune.text.display import RULES_SHOWN, counted
 
 MAX_PAIRS = 100_000_000
 

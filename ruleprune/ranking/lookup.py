@@ -16,18 +16,20 @@ from ruleprune.core.schema import Attribute
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError, listing
 from ruleprune.plugins import load_function
-from ruleprune.ranking.association import chi_square, one_r
-from ruleprune.ranking.columns import unweighted
 from ruleprune.ranking.controls import random_ranking, reversed_ranking, seeded_globally
-from ruleprune.ranking.frequency import rule_frequency
-from ruleprune.ranking.importance import rule_importance
-from ruleprune.ranking.information import gain_ratio, info_gain, symmetrical_uncertainty
+from ruleprune.ranking.from_rows import (
+    chi_square,
+    gain_ratio,
+    info_gain,
+    one_r,
+    sklearn_ranking,
+    symmetrical_uncertainty,
+)
+from ruleprune.ranking.from_rules import mrevm, rule_frequency, rule_importance
 from ruleprune.ranking.listed import read_ranking
-from ruleprune.ranking.mrevm import mrevm
-from ruleprune.ranking.ranking import Ranking
+from ruleprune.ranking.ranking import Ranking, unweighted
 from ruleprune.ranking.reducts import reduct_ranking
 from ruleprune.ranking.relief import relief_f
-from ruleprune.ranking.scikit import sklearn_ranking
 
 RankingFunction = Callable[[Table, Labels, RuleSet], Any]
 RankingLike = Ranking | str | RankingFunction | Iterable[str]

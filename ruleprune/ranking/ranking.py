@@ -1,17 +1,19 @@
-"""An order of attributes, best first."""
+"""An order of attributes, best first, and the training rows that rankings read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ruleprune.core.display import html_of
+from ruleprune.core.dataset import Dataset
+from ruleprune.core.frames import Labels, Table, require_two_classes
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.engine.arrays import Floats, Ints, distinct_rows, owners, reduce_segments
 from ruleprune.errors import RulePruneError, check_choice, listing
+from ruleprune.text.display import html_of
 
 WEIGHTINGS: dict[str, Callable[[int, int], Fraction]] = {
     "reciprocal": lambda position, n: Fraction(1, position),
@@ -156,3 +158,34 @@ def _as_meant(weight: Any) -> Fraction:
         return weight
     simple = Fraction(float(weight)).limit_denominator(10**6)
     return simple if float(simple) == weight else Fraction(float(weight))
+
+
+Nominal = Collection[str] | str
+
+MOST_REPEATED_ROWS = 1_000_000
+
+
+def training_data(X: Table, y: Labels, sample_weight: Any, nominal: Nominal) -> Dataset:
+    """Take rows of at least two classes, under the schema that they imply."""
+    data = Dataset.for_training(X, y, sample_weight, nominal)
+    require_two_classes(data.schema.classes)
+    return data
+
+
+def repeated(data: Dataset) -> Dataset:
+    """Replace whole weights by repeated rows, unless those would be too many."""
+    weights = data.weights
+    if weights is None or weights.dtype.kind == "f" or weights.sum() > MOST_REPEATED_ROWS:
+        return data
+    return data.take(np.repeat(np.arange(len(data)), weights)).with_weights(None)
+
+
+def unweighted(data: Dataset) -> Dataset:
+    """Return rows for code that takes no weights: repeated, or else a systematic sample."""
+    if (data := repeated(data)).weights is None:
+        return data
+    ends = data.weights_or_ones.cumsum()
+    size = max(len(data), min(round(ends[-1]), MOST_REPEATED_ROWS))
+    return data.take(np.searchsorted(ends, (np.arange(size) + 0.5) * ends[-1] / size)).with_weights(
+        None
+    )

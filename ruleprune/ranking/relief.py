@@ -8,9 +8,8 @@ from ruleprune.core.frames import Labels, Table
 from ruleprune.engine.arrays import Floats, Ints, Totals, groups
 from ruleprune.engine.threads import in_parallel, inlined, kernel
 from ruleprune.errors import check_count
-from ruleprune.ranking.columns import Nominal, training_data
 from ruleprune.ranking.controls import seeded
-from ruleprune.ranking.ranking import Ranking
+from ruleprune.ranking.ranking import Nominal, Ranking, training_data
 
 _MOST_SHUFFLED = 2**24
 

@@ -4,12 +4,12 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ruleprune.books.audit import Audit
-from ruleprune.books.audit_sheet import check_not_an_input
+from ruleprune.audits.audit import Audit
+from ruleprune.audits.sheet import check_not_an_input
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.errors import RulePruneError
 from ruleprune.files import FilePath, write_text
-from ruleprune.metrics import Costs
+from ruleprune.metrics.classes import Costs
 from ruleprune.pruning.prune import PruneResult
 from ruleprune.pruning.scorecard import Scorecard
 from ruleprune.ranking.lookup import RankingLike

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ruleprune.books import audit_display as display
-from ruleprune.books.audit import Audit
-from ruleprune.books.audit_sheet import written_texts
-from ruleprune.core.display import counted
+from ruleprune.audits import display
+from ruleprune.audits.audit import Audit
+from ruleprune.audits.sheet import written_texts
 from ruleprune.engine.arrays import Floats
-from ruleprune.plots.alerts import plot_periods
+from ruleprune.plots.frontier import plot_periods
 from ruleprune.report.page import picture, render
+from ruleprune.text.display import counted
 
 _MOST_POINTS = 24
 

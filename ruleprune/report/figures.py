@@ -8,7 +8,7 @@ import pandas as pd
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet
-from ruleprune.evaluation import evaluate
+from ruleprune.metrics.evaluate import evaluate
 from ruleprune.pruning.objectives import METRICS
 
 

@@ -13,9 +13,8 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 
-from ruleprune.core.display import counted
-from ruleprune.plots.saving import drawn_bytes
-from ruleprune.plots.style import SIZE
+from ruleprune.plots.style import SIZE, drawn_bytes
+from ruleprune.text.display import counted
 
 _FOLDER = Path(__file__).with_name("templates")
 _SCRIPTS = (

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ruleprune.core.frames import Labels, Table
-from ruleprune.core.numeric_policies import Sum
+from ruleprune.core.policies import Sum
 from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.engine.arrays import positions_of

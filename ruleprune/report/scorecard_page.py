@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.display import counted
-from ruleprune.core.text import conclusion_text
 from ruleprune.pruning.scorecard import Scorecard
 from ruleprune.report.columns import compressed, rule_columns
 from ruleprune.report.figures import FIGURES
 from ruleprune.report.page import render
 from ruleprune.report.rules_page import PageInputs
 from ruleprune.report.trial import model, obstacle
+from ruleprune.text.display import counted
+from ruleprune.text.rendering import conclusion_text
 
 
 def scorecard_page(card: Scorecard, given: PageInputs, title: str | None) -> str:

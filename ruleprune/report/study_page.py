@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from ruleprune.core.display import counted
 from ruleprune.experiments import comparing, display
 from ruleprune.experiments.documents import text_columns
 from ruleprune.experiments.results import Results
 from ruleprune.plots.experiments import figure_size
 from ruleprune.report.page import picture, render
+from ruleprune.text.display import counted
 
 MOST_PLOTS = 24
 

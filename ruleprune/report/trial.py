@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ruleprune.core.display import counted
-from ruleprune.core.numeric_policies import FirstValue, Mean, Sum
 from ruleprune.core.packed import PackedRules
-from ruleprune.core.policies import Best, Dominance, First, Unanimous, Vote
+from ruleprune.core.policies import Best, Dominance, First, FirstValue, Mean, Sum, Unanimous, Vote
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.errors import listing
+from ruleprune.text.display import counted
 
 MOST_TRIED = 20_000
 

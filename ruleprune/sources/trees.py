@@ -13,9 +13,8 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import get_tags
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.encoding import encode_column, encode_labels
-from ruleprune.core.frames import infer_schema
-from ruleprune.core.numeric_policies import Mean
+from ruleprune.core.frames import encode_column, encode_labels, infer_schema
+from ruleprune.core.policies import Mean
 from ruleprune.core.ruleset import RuleSet, replaced
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import TIMES

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from ruleprune.measures import MEASURES, FourCounts, compute_measure
+from ruleprune.core.measures import MEASURES, FourCounts, compute_measure
 
 # The rule fires on 8 of 10 right rows and on 4 of 20 others.
 TRUTH = [1] * 10 + [0] * 20

@@ -8,8 +8,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import ruleprune as rp
-from ruleprune import stats as statistics
-from ruleprune.experiments.folder import write_folder
+from ruleprune.experiments.run import write_folder
+from ruleprune.metrics import stats as statistics
 from ruleprune.plots.experiments import plot_critical_difference
 from tests.experiments.studies import assert_same
 

@@ -6,7 +6,7 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
-from ruleprune import stats as statistics
+from ruleprune.metrics import stats as statistics
 
 # Demšar (2006), "Statistical comparisons of classifiers over multiple data sets": the AUC of four
 # variants of C4.5, in thousandths. The paper ranks 975.1 above 975, though it prints both alike.

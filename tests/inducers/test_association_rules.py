@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ruleprune as rp
-from inducers import ClassAssociationRules, apriori
+from inducers import ClassAssociationRules
+from inducers import association_rules as apriori
 from tests.inducers import plain
 
 

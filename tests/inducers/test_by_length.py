@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ruleprune as rp
-from inducers import RRules, Rules, pure_bodies
+from inducers import RRules, Rules
+from inducers import rules as pure_bodies
 from tests.inducers import plain
 
 METHODS = {"rules": Rules, "rrules": RRules}

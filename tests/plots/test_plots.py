@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import ruleprune as rp
 from inducers import DRSA
-from ruleprune.plots.saving import save_plot
+from ruleprune.plots.style import save_plot
 
 X, y, X_test, y_test = rp.load_novels()
 

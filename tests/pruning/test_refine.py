@@ -5,7 +5,8 @@ from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import ruleprune as rp
-from ruleprune import Condition, Rule, RuleSet, probability_metrics
+from ruleprune import Condition, Rule, RuleSet
+from ruleprune.metrics import probabilities as probability_metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore:No rule is left")
 FORMS = pytest.mark.parametrize("ordered", [False, True])

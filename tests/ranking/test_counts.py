@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 import ruleprune as rp
-from ruleprune.discretize import mdl_cuts, midpoints
+from ruleprune.binning.cuts import mdl_cuts, midpoints
 from ruleprune.ranking.lookup import OF_ROWS
 
 

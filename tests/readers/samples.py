@@ -4,8 +4,8 @@ import warnings
 from pathlib import Path
 
 from ruleprune import RulePruneWarning, read_rules
-from ruleprune.core.display import rule_texts
 from ruleprune.core.ruleset import packed
+from ruleprune.text.display import rule_texts
 
 FILES = Path(__file__).parent / "files"
 

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 from ruleprune import Attribute, Condition, InputError, Rule, RuleSet, Schema, read_rules
 from ruleprune.core.ruleset import packed, replaced
-from ruleprune.io.rules.csv_writer import dump_csv
-from ruleprune.io.rules.text_writer import dump_text
+from ruleprune.io.rules.typed.writers import dump_csv, dump_text
 from ruleprune.io.stored import dump_rules
 from tests.readers.samples import FILES, texts
 from tests.strategies import EVERY_ROW, rule_sets, tables

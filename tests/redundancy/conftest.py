@@ -1,6 +1,6 @@
 import pytest
 
-from ruleprune.redundancy import tree
+from ruleprune.logic.redundancy import index as tree
 
 
 @pytest.fixture(autouse=True)

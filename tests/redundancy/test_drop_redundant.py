@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 
 from ruleprune import Condition, DropRedundant, Rule, RulePruneError, RuleSet, prune
-from ruleprune.redundancy import meeting, votes
+from ruleprune.logic.redundancy import relations as meeting
+from ruleprune.logic.redundancy import removals as votes
 from tests.redundancy import cases
 from tests.strategies import EVERY_ROW, POLICIES, tables
 
@@ -133,9 +134,7 @@ def test_duplicates_stay_where_their_sum_would_move_a_tie(kinds_of_row, monkeypa
 
 def test_a_search_that_gives_up_proves_nothing(monkeypatch):
     monkeypatch.setattr(meeting, "MAX_COMPARISONS", 0)
-    monkeypatch.setattr(
-        "ruleprune.pruning.steps.drop_redundant.look_ahead", meeting.look_ahead.py_func
-    )
+    monkeypatch.setattr("ruleprune.pruning.steps.redundancy.look_ahead", meeting.look_ahead.py_func)
     rules = RuleSet([Rule([A, B], 1), Rule([~A], 0), Rule([C], 1)], default=1)
     assert dropped(rules).ids.tolist() == [0, 1]
 

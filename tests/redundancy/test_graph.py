@@ -8,7 +8,10 @@ import pytest
 from hypothesis import given
 
 from ruleprune import Condition, LimitError, Rule, RulePruneError, RuleSet, redundancy_graph
-from ruleprune.redundancy import containment, row_sets, search, similarity
+from ruleprune.logic.redundancy import index as search
+from ruleprune.logic.redundancy import overlap as containment
+from ruleprune.logic.redundancy import overlap as row_sets
+from ruleprune.logic.redundancy import overlap as similarity
 from tests.redundancy import cases
 from tests.strategies import tables
 

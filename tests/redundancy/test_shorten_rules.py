@@ -7,9 +7,9 @@ from scipy import stats
 
 from ruleprune import Condition, Rule, RulePruneError, RuleSet, ShortenRules, prune
 from ruleprune.core.ruleset import replaced
-from ruleprune.redundancy import shortening
-from ruleprune.redundancy.merging import merged
-from ruleprune.redundancy.relations import Relations
+from ruleprune.logic.redundancy import shortening
+from ruleprune.logic.redundancy.relations import Relations
+from ruleprune.logic.redundancy.shortening import merged
 from tests import oracles
 from tests.redundancy import cases
 from tests.strategies import CLASSES, EVERY_ROW, POLICIES, SCHEMA, conditions, rule_sets, tables

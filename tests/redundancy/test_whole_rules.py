@@ -19,7 +19,7 @@ from ruleprune import (
     prune,
     redundancy_graph,
 )
-from ruleprune.core.policy import Policy
+from ruleprune.core.policies import Policy
 from tests import oracles
 from tests.redundancy import cases
 from tests.redundancy.test_drop_redundant import check_improving

@@ -22,8 +22,8 @@ Writer = Callable[..., str]
 # The formats that read back whole have their writers beside their readers.
 _STORED = {
     "json": (".json", "ruleprune.io.stored:dump_rules"),
-    "text": (".txt", "ruleprune.io.rules.text_writer:dump_text"),
-    "csv": (".csv", "ruleprune.io.rules.csv_writer:dump_csv"),
+    "text": (".txt", "ruleprune.io.rules.typed.writers:dump_text"),
+    "csv": (".csv", "ruleprune.io.rules.typed.writers:dump_csv"),
 }
 
 FORMATS = (*_STORED, *(module.name for module in pkgutil.iter_modules(__path__)))

@@ -9,16 +9,14 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from ruleprune.core.formula import Formula, Group, Test
-from ruleprune.core.packed import PackedRules
-from ruleprune.core.packing import unpack_bodies, unpack_conditions
-from ruleprune.core.rendering import condition_formula
+from ruleprune.core.packed import PackedRules, unpack_bodies, unpack_conditions
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import DAY, Time
 from ruleprune.core.values import is_number
 from ruleprune.errors import RulePruneError, listing, warn
-from ruleprune.io.dialects import NOT_IN_XML, XML_DECLARATION
-from ruleprune.io.outputs import Output
+from ruleprune.io.programs import NOT_IN_XML, XML_DECLARATION, Output
+from ruleprune.text.rendering import condition_formula
 
 SUFFIXES = (".dmn",)
 

@@ -1,8 +1,8 @@
 """A rule set as a LaTeX table, for people to read."""
 
-from ruleprune.core import display
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.io.markup import latex_table
+from ruleprune.text import display
 
 SUFFIXES = (".tex",)
 

@@ -1,8 +1,8 @@
 """A rule set as a Markdown table, for people to read."""
 
-from ruleprune.core import display
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.io.markup import markdown_table, markdown_text
+from ruleprune.text import display
 
 SUFFIXES = (".md",)
 

@@ -9,26 +9,27 @@ from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 
-from ruleprune.core.counts import UNKNOWN
-from ruleprune.core.display import name_texts, summary
 from ruleprune.core.formula import Test
-from ruleprune.core.numeric_policies import Sum
-from ruleprune.core.packed import PackedRules
-from ruleprune.core.rendering import Dialect, finite
+from ruleprune.core.packed import UNKNOWN, PackedRules
+from ruleprune.core.policies import Sum
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import DAY, Time
 from ruleprune.engine.arrays import Floats, reduce_segments
 from ruleprune.errors import RulePruneError, listing, warn
-from ruleprune.io.dialects import (
+from ruleprune.io.programs import (
     NOT_IN_XML,
     XML_DECLARATION,
+    LinearTerm,
+    check_numeric_policy,
     common_type,
+    linear_terms,
     rendered_bodies,
     tie_order,
     truth_values,
 )
-from ruleprune.io.outputs import LinearTerm, check_numeric_policy, linear_terms
+from ruleprune.text.display import name_texts, summary
+from ruleprune.text.rendering import Dialect, finite
 
 SUFFIXES = (".pmml", ".xml")
 

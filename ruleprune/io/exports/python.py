@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ruleprune.core.display import name_texts, summary
 from ruleprune.core.formula import Test
-from ruleprune.core.numeric_policies import Sum
 from ruleprune.core.packed import PackedRules
-from ruleprune.core.rendering import Dialect, infix
+from ruleprune.core.policies import Sum
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import TIMES, Time
-from ruleprune.io.dialects import rendered_bodies, tie_order, truth_values
-from ruleprune.io.outputs import Output, linear_terms
+from ruleprune.io.programs import Output, linear_terms, rendered_bodies, tie_order, truth_values
+from ruleprune.text.display import name_texts, summary
+from ruleprune.text.rendering import Dialect, infix
 
 SUFFIXES = (".py",)
 
@@ -126,7 +125,7 @@ def _derivation(derived: list[Attribute]) -> tuple[str, str, str]:
     """Return the imports, the functions and the statements that compute derived attributes."""
     if not derived:
         return "", "", ""
-    from ruleprune.io.python_expressions import HELPERS, IMPORTS, python_source
+    from ruleprune.io.sql.python import HELPERS, IMPORTS, python_source
 
     columns = list(dict.fromkeys(name for each in derived for name in each.columns))
     lines = [f"cells = {{name: _cell(None, row[name]) for name in {columns}}}", "row = dict(row)"]

@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ruleprune.core.display import name_texts
 from ruleprune.core.expressions import check_dialect
-from ruleprune.core.numeric_policies import Sum
 from ruleprune.core.packed import PackedRules
+from ruleprune.core.policies import Sum
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.engine.arrays import Bools, Floats, groups
 from ruleprune.errors import RulePruneError
-from ruleprune.io.dialects import common_type, tie_order
-from ruleprune.io.outputs import LinearTerm, Output, linear_terms
-from ruleprune.io.sql_conditions import (
+from ruleprune.io.programs import LinearTerm, Output, common_type, linear_terms, tie_order
+from ruleprune.io.sql.conditions import (
     NATIVE_DIALECTS,
     all_of,
     chain,
@@ -23,7 +21,8 @@ from ruleprune.io.sql_conditions import (
     sql_bodies,
     sql_operand,
 )
-from ruleprune.io.sql_dialects import in_dialect
+from ruleprune.io.sql.dialects import in_dialect
+from ruleprune.text.display import name_texts
 
 SUFFIXES = (".sql",)
 

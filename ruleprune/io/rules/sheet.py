@@ -8,18 +8,17 @@ from itertools import islice, takewhile
 from ruleprune.errors import InputError
 from ruleprune.io.jsondata import parse_json
 from ruleprune.io.numerals import is_numeral
-from ruleprune.io.rules import typed
 from ruleprune.io.rules.conditions import is_title, number
-from ruleprune.io.rules.csv_writer import CONTINUED
-from ruleprune.io.rules.entries import Entries
-from ruleprune.io.rules.flagging import Faults
 from ruleprune.io.rules.formats import orange
-from ruleprune.io.rules.headings import Layout, filled_rows, find_layout, roles_of
-from ruleprune.io.rules.numeric_rules import START
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.rules.remarks import read_remark
-from ruleprune.io.rules.settings import apply_setting
-from ruleprune.io.rules.tokens import literal
+from ruleprune.io.rules.sheets.actions import Faults
+from ruleprune.io.rules.sheets.book import Entries
+from ruleprune.io.rules.sheets.headings import Layout, filled_rows, find_layout, roles_of
+from ruleprune.io.rules.typed import reader as typed
+from ruleprune.io.rules.typed.reader import START, read_remark
+from ruleprune.io.rules.typed.settings import apply_setting
+from ruleprune.io.rules.typed.tokens import literal
+from ruleprune.io.rules.typed.writers import CONTINUED
 from ruleprune.io.tables import delimited
 from ruleprune.io.tables.header import GridRow
 
@@ -78,7 +77,7 @@ def parse_rows(
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows]
     shown = shown or {line: line for line, _ in rows}
     if layout := find_layout(rows[:_SAMPLE], options):
-        from ruleprune.io.rules.book import parse_book  # sqlglot is slow to import.
+        from ruleprune.io.rules.sheets.book import parse_book  # sqlglot is slow to import.
 
         return [parse_book([(shown[line], cells) for line, cells in rows], layout, options)]
     heading, start = _heading(rows)

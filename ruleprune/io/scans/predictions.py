@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.encoding import decode_labels
-from ruleprune.core.frames import require_rows
+from ruleprune.core.frames import decode_labels, require_rows
 from ruleprune.core.ruleset import RuleSet, decide, require_rule_set
 from ruleprune.core.scan import ChunkedDataset, Scan, passes
 from ruleprune.errors import InputError, RulePruneError, suggestion, warn

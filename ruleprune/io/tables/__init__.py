@@ -8,8 +8,8 @@ import pandas as pd
 
 from ruleprune.errors import InputError, suggestion
 from ruleprune.files import FilePath, naming
+from ruleprune.io.tables.cells import Options
 from ruleprune.io.tables.frame import build_frame, choose_target
-from ruleprune.io.tables.options import Options
 from ruleprune.io.tables.reading import FORMATS, data_path, read_raw
 
 __all__ = ["FORMATS", "TableFile", "read_table", "split_target"]

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 
 from ruleprune.errors import InputError, warn
-from ruleprune.io.tables.cells import RawTable, Row, check_size, collect
+from ruleprune.io.tables.cells import Options, RawTable, Row, check_size, collect
 from ruleprune.io.tables.dates import ISO
 from ruleprune.io.tables.declarations import Declaration, Line, numbered_lines
 from ruleprune.io.tables.java_dates import EPOCH, JavaDateFormat
-from ruleprune.io.tables.options import Options
 
 _SIGNATURE = re.compile(r"^[ \t]*@(?:relation|attribute)[ \t]", re.IGNORECASE | re.MULTILINE)
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}'"]|[^\s,{}%'"][^\s,{}%]*""")

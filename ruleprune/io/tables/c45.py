@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ruleprune.errors import InputError, warn
 from ruleprune.files import FilePath, naming, read_text
-from ruleprune.io.tables.cells import RawTable, Row, collect
+from ruleprune.io.tables.cells import Options, RawTable, Row, collect
 from ruleprune.io.tables.declarations import (
     Declaration,
     Line,
@@ -15,7 +15,6 @@ from ruleprune.io.tables.declarations import (
     numbered_lines,
     with_class,
 )
-from ruleprune.io.tables.options import Options
 
 _UNCOMMENTED = re.compile(r"(?:\\.|[^|])*+")
 _FINAL_PERIOD = re.compile(r"(?<!\\)\.(?=\s|$)")

@@ -12,11 +12,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ruleprune.errors import InputError, warn
-from ruleprune.io.tables.cells import RawTable, check_size, collect
+from ruleprune.io.tables.cells import Options, RawTable, check_size, collect
+from ruleprune.io.tables.column import shown_decimals
 from ruleprune.io.tables.declarations import Declaration
-from ruleprune.io.tables.grouping import shown_decimals
 from ruleprune.io.tables.header import SAMPLE_ROWS, GridRow, find_header, n_filled, tidy
-from ruleprune.io.tables.options import Options
 
 _SAMPLE_CELLS = 100_000
 _FENCED = re.compile(r"```\w*+(\n.*\n)```\s*+", re.DOTALL)

@@ -14,10 +14,9 @@ import pandas as pd
 
 from ruleprune.errors import InputError, RulePruneError, RulePruneWarning, listing, suggestion, warn
 from ruleprune.files import MAX_FILE_BYTES, FilePath, read_bytes
-from ruleprune.io.tables.cells import RawTable, collect
-from ruleprune.io.tables.grouping import shown_decimals
+from ruleprune.io.tables.cells import Options, RawTable, collect
+from ruleprune.io.tables.column import shown_decimals
 from ruleprune.io.tables.header import SAMPLE_ROWS, GridRow, find_header, tidy
-from ruleprune.io.tables.options import Options
 
 _MARKED_NUMBER = re.compile(r"[+-]?[\d'’\s]*+[.,][\d.,]++")
 _CONTROL_CHARACTER = re.compile(r"_x(00[01][0-9A-F])_")  # As XML cannot hold it.

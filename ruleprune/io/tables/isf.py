@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ruleprune.errors import InputError
-from ruleprune.io.tables.cells import RawTable, Row, collect
+from ruleprune.io.tables.cells import Options, RawTable, Row, collect
 from ruleprune.io.tables.declarations import (
     DIRECTIONS,
     Declaration,
@@ -14,7 +14,6 @@ from ruleprune.io.tables.declarations import (
     numbered_lines,
     with_class,
 )
-from ruleprune.io.tables.options import Options
 
 _SIGNATURE = re.compile(r"^[ \t]*\*\*[ \t]*ATTRIBUTES\b", re.IGNORECASE | re.MULTILINE)
 _ATTRIBUTE = re.compile(r"([+-])([^:]+):\s*(?:\[([^\]]*)\]|\(([^)]*)\))(.*)")

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from ruleprune.errors import InputError
 from ruleprune.io.tables import arff
-from ruleprune.io.tables.cells import RawTable, collect
+from ruleprune.io.tables.cells import Options, RawTable, collect
 from ruleprune.io.tables.declarations import Declaration, Role, check_declared, numbered_lines
-from ruleprune.io.tables.options import Options
 
 _SIGNATURE = re.compile(r"^[ \t]*@(?:in|out)puts?\s|, ?<null>,", re.IGNORECASE | re.MULTILINE)
 

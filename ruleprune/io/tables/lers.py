@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ruleprune.errors import InputError, warn
-from ruleprune.io.tables.cells import RawTable, Row, collect
+from ruleprune.io.tables.cells import Options, RawTable, Row, collect
 from ruleprune.io.tables.declarations import Declaration, numbered_lines, with_class
-from ruleprune.io.tables.options import Options
 
 _SIGNATURE = re.compile(
     r"\A(?:\s|!.*+)*+(?:<[adxADX\s]*>(?:\s|!.*+)*+\[|\[[^\[\]{},;\"]+\]\s*?[\n!])"

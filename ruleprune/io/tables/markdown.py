@@ -3,10 +3,9 @@
 import re
 
 from ruleprune.errors import InputError
-from ruleprune.io.tables.cells import RawTable, collect
+from ruleprune.io.tables.cells import Options, RawTable, collect
 from ruleprune.io.tables.declarations import Declaration
 from ruleprune.io.tables.header import tidy
-from ruleprune.io.tables.options import Options
 
 _DASHES = r"[ \t]*+:?-++:?[ \t]*+"
 _HEADING = re.compile(

@@ -5,11 +5,10 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from ruleprune.errors import InputError, warn
-from ruleprune.io.tables.cells import RawTable
+from ruleprune.io.tables.cells import Options, RawTable
 from ruleprune.io.tables.declarations import Declaration, Kind, Role
 from ruleprune.io.tables.delimited import find_separator, read_rows, sample_rows
 from ruleprune.io.tables.header import GridRow, count_titles
-from ruleprune.io.tables.options import Options
 
 _WORD = r"(?:\\ |\S)+"
 _KINDS: dict[str, Kind | None] = {

@@ -6,9 +6,8 @@ import pyarrow.parquet
 
 from ruleprune.errors import InputError
 from ruleprune.files import FilePath, read_bytes
-from ruleprune.io.tables.cells import RawTable, check_size
+from ruleprune.io.tables.cells import Options, RawTable, check_size
 from ruleprune.io.tables.declarations import Declaration
-from ruleprune.io.tables.options import Options
 
 
 def read(path: FilePath, options: Options) -> RawTable:

@@ -20,8 +20,7 @@ from ruleprune.io.tables import (
     rses,
     rulelearn,
 )
-from ruleprune.io.tables.cells import RawTable
-from ruleprune.io.tables.options import Options
+from ruleprune.io.tables.cells import Options, RawTable
 
 # In the order in which they are tried.
 _TEXT = {

@@ -6,9 +6,8 @@ from dataclasses import replace
 from itertools import islice
 
 from ruleprune.errors import InputError
-from ruleprune.io.tables.cells import RawTable, collect
+from ruleprune.io.tables.cells import Options, RawTable, collect
 from ruleprune.io.tables.declarations import Declaration, Line, numbered_lines
-from ruleprune.io.tables.options import Options
 
 _SIGNATURE = re.compile(r"\A\s*TABLE[ \t].*\n\s*ATTRIBUTES[ \t]", re.IGNORECASE)
 _TOKEN = re.compile(r""""[^"]*"|'[^']*'|[^\s,]+""")

@@ -9,9 +9,8 @@ from typing import Any
 from ruleprune.errors import InputError, listing, suggestion
 from ruleprune.files import naming, read_text
 from ruleprune.io.tables import delimited
-from ruleprune.io.tables.cells import RawTable, check_size, collect
+from ruleprune.io.tables.cells import Options, RawTable, check_size, collect
 from ruleprune.io.tables.declarations import Declaration, Kind, Role
-from ruleprune.io.tables.options import Options
 
 _KINDS: dict[str, Kind] = {"integer": "numeric", "real": "numeric", "enumeration": "nominal"}
 _ROLES: dict[str, Role] = {"condition": "attribute", "decision": "class", "description": "ignored"}

@@ -12,11 +12,11 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from ruleprune.alerts import stakes
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, matcher_of, packed
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.engine.threads import inlined, kernel
+from ruleprune.metrics.alerts import stakes
 
 _WORK = 4e8  # Entries of the patterns that one search may visit.
 _MOST_RESTARTS = 300

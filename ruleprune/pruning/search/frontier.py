@@ -9,10 +9,10 @@ import pandas as pd
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.engine.arrays import Bools, Floats, Ints
+from ruleprune.metrics.stats import wilson_interval
 from ruleprune.pruning.numeric_objectives import r2
 from ruleprune.pruning.objective import Objective
 from ruleprune.pruning.objectives import Accuracy
-from ruleprune.stats import wilson_interval
 
 # In standard errors.
 MARGIN = 0.5

@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from ruleprune.core.conclusions import Conclusions
-from ruleprune.core.packing import unpack_conditions
+from ruleprune.core.packed import unpack_conditions
 from ruleprune.core.ruleset import RuleSet, packed, replaced
 from ruleprune.engine.arrays import Bools, Ints, owners, reduce_segments
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ruleprune.core.links import linked
+from ruleprune.core.policies import linked
 from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.engine.threads import in_parallel
 from ruleprune.pruning.objective import RowLoss

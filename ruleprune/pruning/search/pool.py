@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ruleprune.core.counts import Moments
 from ruleprune.core.dataset import Dataset
+from ruleprune.core.packed import Moments
 from ruleprune.core.ruleset import RuleSet, matcher_of, packed
 from ruleprune.engine.arrays import Bools, Floats, Ints, Words
 from ruleprune.engine.bits import count_bits, unpack

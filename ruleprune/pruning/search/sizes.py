@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.links import linked
+from ruleprune.core.policies import linked
 from ruleprune.core.ruleset import RuleSet, decide, packed
 from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.engine.threads import in_parallel

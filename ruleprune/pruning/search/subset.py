@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ruleprune.core.links import linked
+from ruleprune.core.policies import linked
 from ruleprune.core.ruleset import RuleSet, decide, packed
 from ruleprune.engine.arrays import Bools, Floats, Ints, Totals, owners
 from ruleprune.engine.evidence import Evidence

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ruleprune.core.counts import Counts
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table, require_two_classes
+from ruleprune.core.packed import Counts
 from ruleprune.core.ruleset import RuleSet, decide, matcher_of, packed, replaced
 from ruleprune.engine.arrays import Ints, positions_of
 from ruleprune.errors import RulePruneError, check_count, listing, warn
-from ruleprune.metrics import Costs
+from ruleprune.metrics.classes import Costs
 from ruleprune.pruning.monotone import Monotone, check_monotone, directions, inherited
 from ruleprune.pruning.numeric_objectives import SquaredError, r2, suited
 from ruleprune.pruning.objective import Objective, RowLoss

@@ -5,7 +5,7 @@ from functools import partial
 
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.errors import check_choice, check_count
-from ruleprune.metrics import Costs
+from ruleprune.metrics.classes import Costs
 from ruleprune.pruning.objective import RowLoss
 from ruleprune.pruning.objectives import Metric, objective_of
 from ruleprune.pruning.search.backward import best_subset, eliminate

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ruleprune.binning.cuts import MANY_ROWS as MANY_ROWS
+from ruleprune.binning.cuts import round_cuts, value_counts
 from ruleprune.core.condition import Condition
 from ruleprune.core.intervals import Interval
 from ruleprune.core.schema import Attribute
-from ruleprune.discretize import MANY_ROWS as MANY_ROWS
-from ruleprune.discretize import round_cuts, value_counts
 from ruleprune.engine.arrays import Bools, Floats, Ints, Totals
 
 N_CODES = 64

@@ -6,10 +6,8 @@ import numpy as np
 
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.numeric_policies import Sum
-from ruleprune.core.packed import PackedRules
-from ruleprune.core.packing import pack_conditions
-from ruleprune.core.policies import Vote
+from ruleprune.core.packed import PackedRules, pack_conditions
+from ruleprune.core.policies import Sum, Vote
 from ruleprune.core.ruleset import RuleSet, rule_set
 from ruleprune.engine.arrays import Ints, Words, offsets_of
 from ruleprune.engine.bits import unpack

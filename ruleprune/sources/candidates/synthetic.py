@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ruleprune.core.links import linked
+from ruleprune.core.policies import linked
 from ruleprune.engine.arrays import Floats, Ints, Words
 from ruleprune.engine.threads import kernel
 from ruleprune.sources.candidates.binning import AMONG, MISSING, Columns

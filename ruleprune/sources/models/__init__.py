@@ -23,8 +23,7 @@ from ruleprune.sources.models import (
     wittgenstein,
     xgboost,
 )
-from ruleprune.sources.models.agreement import check_agreement
-from ruleprune.sources.models.columns import Columns
+from ruleprune.sources.models.columns import Columns, check_agreement
 from ruleprune.sources.models.forest import Forest
 from ruleprune.sources.models.leaves import rules_of_forest
 from ruleprune.sources.models.mlxtend import read_association_rules

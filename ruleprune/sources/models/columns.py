@@ -1,7 +1,8 @@
-"""The columns that a model was fitted on, and the schema of its rules."""
+"""The columns that a model was fitted on, and the check of its rules against the model itself."""
 
+import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,12 +11,13 @@ import pandas as pd
 from scipy.sparse import csr_array, issparse
 
 from ruleprune.core.frames import Table, as_frame, has_names, infer_attribute
+from ruleprune.core.ruleset import RuleSet, decide
 from ruleprune.core.schema import Attribute
-from ruleprune.core.thresholds import SINGLE_DIGITS, Cut, is_short, is_whole, rounded, shortest_cut
 from ruleprune.core.values import in_order, plain
 from ruleprune.engine.arrays import Floats
-from ruleprune.errors import RulePruneError, suggestion
+from ruleprune.errors import RulePruneError, suggestion, warn
 from ruleprune.sources.models.features import Feature
+from ruleprune.text.numbers import SINGLE_DIGITS, Cut, is_short, is_whole, rounded, shortest_cut
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,3 +110,46 @@ def _parts_alike(values: Floats, cuts: Floats) -> bool:
         == values.searchsorted(cut)
         for cut in cuts[close].tolist()
     )
+
+
+ROWS_CHECKED = 256
+_TOLERANCE = 1e-4  # XGBoost adds in float32.
+
+
+def check_agreement(
+    rules: RuleSet, predict: Callable[[Any], Any], columns: Columns, X: Table | None
+) -> None:
+    """Warn if the model differs on some of the rows, spread evenly over the table.
+
+    `predict` gives probabilities, as rows by classes, or each row's number or class's position.
+    """
+    if columns.rows is None:
+        return
+    table = csr_array(X) if columns.sparse else columns.rows
+    chosen = slice(None, None, table.shape[0] // ROWS_CHECKED + 1)
+    if columns.sparse:
+        given = table[chosen]
+        rows = given.toarray()
+    else:
+        rows = table.iloc[chosen]
+        given = rows if has_names(X) else rows.to_numpy()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            expected = np.asarray(predict(given))
+    except Exception:  # Models refuse rows that rules take, each library with errors of its own.
+        return
+    if rules.schema.is_regression:
+        slack = _TOLERANCE * expected.std()
+        is_close = np.isclose(rules.predict(rows), expected.ravel(), _TOLERANCE, slack, True)
+        what, differing = "numbers", ~is_close
+    elif expected.ndim == 1:
+        what, differing = "classes", decide(rules, rows).final != expected
+    else:
+        what = "probabilities"
+        differing = (np.abs(rules.predict_proba(rows) - expected) > _TOLERANCE).any(axis=1)
+    if differing.any():
+        warn(
+            f"the rules and the model give different {what} on {differing.sum()} of "
+            f"{len(differing)} rows of X. The model does something that was not read: compare "
+            "their predictions before you rely on the rules."
+        )

@@ -1,15 +1,13 @@
-"""Decision trees from any library, as flat arrays of nodes."""
+"""Decision trees from any library, as flat arrays of nodes. A rule is a tree with one path."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ruleprune.core.numeric_policies import NumericPolicy, Sum
-from ruleprune.core.policies import Vote
-from ruleprune.core.policy import Policy
+from ruleprune.core.policies import NumericPolicy, Policy, Sum, Vote
 from ruleprune.engine.arrays import Bools, Floats, Ints, offsets_of, owners
 from ruleprune.errors import RulePruneError, check_choice, listing
 from ruleprune.sources.models.features import Feature
@@ -203,3 +201,34 @@ def link_of(
     """Return a booster's link, or None if it classifies, as it does where it could do either."""
     check_choice(what, objective, dict.fromkeys([*for_classes, *links]))
     return None if objective in for_classes and task != "regression" else links.get(objective)
+
+
+_SIDES = {"<": ["<"], "<=": ["<="], ">": [">"], ">=": [">="], "==": [">=", "<="]}
+
+
+class Comparison(NamedTuple):
+    """A test of a feature against a number, which a missing value fails."""
+
+    feature: int
+    operator: str
+    threshold: float
+
+
+def chain(comparisons: Iterable[Comparison], scores: Sequence[float]) -> Nodes:
+    """Return the tree whose only leaf has the rows that pass every comparison."""
+    tests = []
+    for comparison in comparisons:
+        check_choice("the operator of a rule", comparison.operator, _SIDES)
+        tests += [comparison._replace(operator=side) for side in _SIDES[comparison.operator]]
+    leaf = Comparison(0, "<", 0.0)
+    feature, operator, threshold = map(np.array, zip(*tests, leaf, strict=True))
+    goes_left, following = np.isin(operator, ["<", "<="]), np.arange(1, len(tests) + 2)
+    following[-1] = LEAF
+    return Nodes(
+        np.where(goes_left, following, NO_BRANCH),
+        np.where(goes_left, NO_BRANCH, following),
+        feature,
+        np.where(np.isin(operator, ["<=", ">"]), cut_above(threshold), threshold),
+        ~goes_left,
+        np.tile(np.array(scores, float), (len(following), 1)),
+    )

@@ -11,14 +11,15 @@ from sklearn.tree import BaseDecisionTree
 
 from ruleprune.core.policies import First, Vote
 from ruleprune.errors import RulePruneError
-from ruleprune.sources.models.chains import Comparison, chain
 from ruleprune.sources.models.features import Feature
 from ruleprune.sources.models.forest import (
     LEAF,
+    Comparison,
     Forest,
     LinearTerm,
     Nodes,
     boosting_policy,
+    chain,
     cut_above,
     margin_scores,
     refuse_several_targets,

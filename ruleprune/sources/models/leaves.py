@@ -1,23 +1,204 @@
-"""From a forest to a rule set with a rule for each leaf."""
+"""From a forest to a rule set: its splits on the original attributes, merged along each path.
 
-from dataclasses import replace
+A region is a part of an axis, written as rising ends: it begins at the first, stops just below
+the second, and so on. Infinity as the last end is no end.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ruleprune.core.conclusions import Conclusions
-from ruleprune.core.counts import Printed
-from ruleprune.core.packed import PackedRules
+from ruleprune.core.packed import PackedRules, Printed
 from ruleprune.core.ruleset import RuleSet, replaced, rule_set
 from ruleprune.core.schema import Attribute, Schema
-from ruleprune.core.thresholds import rounded
-from ruleprune.engine.arrays import Bools, Floats, Ints, distinct_rows, groups, owners
+from ruleprune.engine.arrays import Bools, Floats, Ints, distinct_rows, groups, offsets_of, owners
 from ruleprune.engine.bodies import Bodies, ConditionTable
+from ruleprune.engine.threads import inlined, kernel
 from ruleprune.sources.models.columns import Columns
-from ruleprune.sources.models.forest import Forest, Nodes
+from ruleprune.sources.models.features import Feature
+from ruleprune.sources.models.forest import LEAF, NO_BRANCH, Forest, Nodes, cut_above
 from ruleprune.sources.models.linear import with_linear_terms
 from ruleprune.sources.models.monotone import monotone_attributes
-from ruleprune.sources.models.paths import walk
-from ruleprune.sources.models.splits import splits_on_axes
+from ruleprune.text.numbers import rounded
+
+_PROBES_AT_ONCE = 2**21
+
+
+class Splits(NamedTuple):
+    """Each node's test on its attribute's axis.
+
+    Going up the axis, rows go right at first, and change sides at each of the node's
+    ``turns[offsets[node]:offsets[node + 1]]``, of which the first may be minus infinity.
+    """
+
+    attribute: Ints
+    missing_left: Bools
+    offsets: Ints
+    turns: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class _Axis:
+    """A feature as a function on an attribute's axis; ``starts[i]:stops[i]`` gives a result."""
+
+    feature: Feature
+    starts: Floats
+    stops: Floats
+    results: Floats
+
+    def at(self, positions: Floats) -> Floats:
+        curve = self.feature.curve(positions)
+        if not len(self.starts):
+            return curve
+        found = np.searchsorted(self.starts, positions, "right") - 1
+        return np.where((found >= 0) & (positions < self.stops[found]), self.results[found], curve)
+
+
+def splits_on_axes(
+    nodes: Nodes,
+    features: Sequence[Feature],
+    attributes: Sequence[Attribute],
+    gaps: Mapping[int, tuple[float, float]],
+) -> Splits:
+    """Find where each split changes sides, by trying it wherever it can."""
+    inner = np.flatnonzero(nodes.left != LEAF)
+    attribute, missing_left = np.zeros(len(nodes.left), np.int64), nodes.missing_left.copy()
+    owner: list[Ints] = [inner[:0]]
+    turns = [np.zeros(0)]
+    for position, members in groups(nodes.feature[inner]).items():
+        feature, chosen = features[position], inner[members]
+        axis, gap = _axis(feature, attributes[feature.column]), gaps.get(position, (np.inf, np.inf))
+        attribute[chosen] = feature.column
+        for part, probes in _probes(nodes, chosen, axis, gap):
+            values = np.column_stack([axis.at(probes), np.full(len(part), feature.missing, float)])
+            goes_left = _goes_left(nodes, part, values, gap)
+            missing_left[part] = goes_left[:, -1]
+            turning = np.diff(goes_left[:, :-1], prepend=False) & (probes < np.inf)
+            owner.append(part[turning.nonzero()[0]])
+            turns.append(probes[turning])
+    owned = np.concatenate(owner)
+    offsets = offsets_of(np.bincount(owned, minlength=len(attribute)))
+    in_order = np.concatenate(turns)[np.argsort(owned, kind="stable")]
+    return Splits(attribute, missing_left, offsets, in_order)
+
+
+def _axis(feature: Feature, attribute: Attribute) -> _Axis:
+    listed = dict(feature.listed)
+    if attribute.kind == "numeric":
+        starts = np.array(list(listed), float)
+        stops = cut_above(starts)
+    else:
+        if not feature.is_encoded:  # Booleans, which the model takes as numbers.
+            numbers = feature.curve(np.array(attribute.values, float))
+            listed = dict(zip(attribute.values, numbers, strict=True)) | listed
+        starts = np.array([attribute.position(value) for value in listed], float)
+        stops = starts + 1
+    order = np.argsort(starts)
+    return _Axis(feature, starts[order], stops[order], np.array([*listed.values()], float)[order])
+
+
+def _probes(
+    nodes: Nodes, chosen: Ints, axis: _Axis, gap: tuple[float, float]
+) -> Iterator[tuple[Ints, Floats]]:
+    """Yield blocks of nodes, each node with the rising positions at which it may turn."""
+    cuts, number = np.unique(np.append(nodes.cut[chosen], gap), return_inverse=True)
+    reached = axis.feature.first_reaching(cuts)[number]
+    shared = np.concatenate([[-np.inf], axis.starts, axis.stops, reached[-2:]])
+    shared = np.unique(shared[shared < np.inf])
+    size = max(_PROBES_AT_ONCE // len(shared), 1)
+    for begin in range(0, len(chosen), size):
+        own = reached[:-2][begin : begin + size]
+        probes = np.column_stack([np.tile(shared, (len(own), 1)), own])
+        yield chosen[begin : begin + size], np.sort(probes, kind="stable")
+
+
+def _goes_left(nodes: Nodes, part: Ints, values: Floats, gap: tuple[float, float]) -> Bools:
+    """Run the model's own test: `values` has a row for each node."""
+    cuts = nodes.cut[part, None]
+    goes_left = (values < cuts) | (cuts == np.inf)
+    if nodes.categories:
+        for row, node in enumerate(part.tolist()):
+            if node in nodes.categories:
+                listed = np.isin(np.trunc(values[row]), nodes.categories[node])
+                goes_left[row] = listed == nodes.listed_left
+    absent = np.isnan(values) | ((gap[0] <= values) & (values < gap[1]))
+    return np.where(absent, nodes.missing_left[part, None], goes_left)
+
+
+@kernel
+def walk(
+    roots: Ints, left: Ints, right: Ints, splits: Splits, axes: Floats
+) -> tuple[Ints, Ints, Ints, tuple[Ints, Bools, Ints, Floats]]:
+    """Return the leaves from left to right, the offsets and members of their bodies, and regions.
+
+    The regions come as their attributes, whether missing values are in, offsets and ends. The
+    first are the whole `axes`. Each branch adds one: what its path leaves of its attribute.
+    """
+    n_axes, n_nodes = len(axes), len(left)
+    attribute, missing = np.arange(n_axes + n_nodes), np.ones(n_axes + n_nodes, np.bool_)
+    wider, starts = np.empty_like(attribute), 2 * np.arange(n_axes + n_nodes + 1)
+    ends, n_regions = axes.copy().ravel(), n_axes
+    leaves, offsets = np.empty(n_nodes, np.int64), np.zeros(n_nodes + 1, np.int64)
+    members, n_leaves = np.empty(n_nodes, np.int32), 0
+    # The path: its regions, its attributes in order of first use, and the narrowest region of each.
+    path, depth = np.empty(n_nodes, np.int64), 0
+    tested, n_tested, narrowest = np.empty(n_axes, np.int64), 0, np.arange(n_axes)
+    waiting = [(root, -1, 0) for root in roots[::-1]]
+    while waiting:
+        node, parent, parent_depth = waiting.pop()
+        while depth > parent_depth:
+            depth -= 1
+            narrowest[attribute[path[depth]]] = wider[path[depth]]
+            n_tested -= wider[path[depth]] < n_axes
+        if parent >= 0:
+            axis, is_left = splits.attribute[parent], node == left[parent]
+            old, new = narrowest[axis], n_regions
+            turns = splits.turns[splits.offsets[parent] : splits.offsets[parent + 1]]
+            ends = _with_room(ends, starts[new] + starts[old + 1] - starts[old] + len(turns))
+            region = ends[starts[old] : starts[old + 1]]
+            starts[new + 1] = starts[new] + _narrow(region, turns, is_left, ends[starts[new] :])
+            missing[new] = missing[old] and splits.missing_left[parent] == is_left
+            attribute[new], wider[new], narrowest[axis], path[depth] = axis, old, new, new
+            n_regions, depth = n_regions + 1, depth + 1
+            if old < n_axes:
+                tested[n_tested] = axis
+                n_tested += 1
+        if left[node] != LEAF:
+            for child in right[node], left[node]:
+                if child != NO_BRANCH:
+                    waiting.append((child, node, depth))
+            continue
+        members = _with_room(members, offsets[n_leaves] + n_tested)
+        for at in range(n_tested):
+            members[offsets[n_leaves] + at] = narrowest[tested[at]]
+        leaves[n_leaves], offsets[n_leaves + 1] = node, offsets[n_leaves] + n_tested
+        n_leaves += 1
+    regions = attribute[:n_regions], missing[:n_regions], starts[: n_regions + 1], ends
+    return leaves[:n_leaves], offsets[: n_leaves + 1], members[: offsets[n_leaves]], regions
+
+
+@inlined
+def _with_room(array: Floats, size: int) -> Floats:
+    while len(array) < size:
+        array = np.concatenate((array, array))
+    return array
+
+
+@kernel
+def _narrow(region: Floats, turns: Floats, is_left: bool, kept: Floats) -> int:
+    """Write the part of a region that goes to one side of a split; return its number of ends."""
+    passed, turned, n_kept = 0, 0, 0
+    while passed < len(region):
+        position = region[passed] if turned == len(turns) else min(region[passed], turns[turned])
+        passed += region[passed] == position
+        turned += turned < len(turns) and turns[turned] == position
+        if (passed % 2 == 1 and (turned % 2 == 1) == is_left) != (n_kept % 2 == 1):
+            kept[n_kept] = position
+            n_kept += 1
+    return n_kept
 
 
 def rules_of_forest(forest: Forest, columns: Columns) -> RuleSet:

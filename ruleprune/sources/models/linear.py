@@ -8,9 +8,8 @@ from ruleprune.core.condition import Condition
 from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.errors import RulePruneError
-from ruleprune.sources.models.chains import Comparison, chain
 from ruleprune.sources.models.features import Feature
-from ruleprune.sources.models.forest import LinearTerm, Nodes
+from ruleprune.sources.models.forest import Comparison, LinearTerm, Nodes, chain
 
 
 def as_steps(term: LinearTerm, feature: Feature) -> list[Nodes] | None:

@@ -9,16 +9,14 @@ import pandas as pd
 
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
-from ruleprune.core.counts import Counts
-from ruleprune.core.display import counted
 from ruleprune.core.frames import Table, as_frame, infer_attribute
-from ruleprune.core.packed import PackedRules
-from ruleprune.core.packing import pack_bodies
+from ruleprune.core.packed import Counts, PackedRules, pack_bodies
 from ruleprune.core.policies import Best
 from ruleprune.core.ruleset import RuleSet, rule_set
 from ruleprune.core.schema import Attribute, Schema
 from ruleprune.core.values import in_order
 from ruleprune.errors import RulePruneError, suggestion, warn
+from ruleprune.text.display import counted
 
 _COLUMNS = ("antecedents", "consequents", "antecedent support", "support", "confidence")
 _JOINS = ("=", "_")

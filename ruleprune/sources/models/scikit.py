@@ -10,8 +10,7 @@ from sklearn.base import is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from ruleprune.core.numeric_policies import Mean
-from ruleprune.core.policies import Vote
+from ruleprune.core.policies import Mean, Vote
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError
 from ruleprune.sources.models.features import Feature

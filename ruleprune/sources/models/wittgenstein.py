@@ -8,9 +8,8 @@ import numpy as np
 from ruleprune.core.policies import First
 from ruleprune.core.values import plain
 from ruleprune.errors import RulePruneError, listing, warn
-from ruleprune.sources.models.chains import Comparison, chain
 from ruleprune.sources.models.features import Feature
-from ruleprune.sources.models.forest import Forest
+from ruleprune.sources.models.forest import Comparison, Forest, chain
 
 
 def wittgenstein_columns(model: Any) -> tuple[list[str] | None, int]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, softmax
 
-from ruleprune.core.policy import Policy
+from ruleprune.core.policies import Policy
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError, check_choice, warn
 from ruleprune.sources.models.features import Feature

@@ -7,9 +7,9 @@ import numpy as np
 
 from ruleprune.core.formula import Test, all_of, is_class
 from ruleprune.errors import InputError
-from ruleprune.io.rules.c50_trees import SIGNATURE, printed_tests, read_trees, unescaped
 from ruleprune.io.rules.conditions import COUNT, Levels, number, unreadable
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
+from ruleprune.io.rules.trees.c50 import SIGNATURE, printed_tests, read_trees, unescaped
 from ruleprune.io.tables.declarations import Line, numbered_lines
 
 ORDER = 150

@@ -8,12 +8,11 @@ from itertools import islice
 
 from ruleprune.core.formula import ALWAYS, is_class, tests_in
 from ruleprune.errors import InputError
-from ruleprune.io.rules.grammar import parse_formula
-from ruleprune.io.rules.headings import filled_rows, heading_key, roles_of
-from ruleprune.io.rules.numeric_rules import finite_number, read_factor
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.rules.tokens import tokenise
-from ruleprune.io.rules.typed import ARROW, THEN
+from ruleprune.io.rules.sheets.headings import filled_rows, heading_key, roles_of
+from ruleprune.io.rules.typed.grammar import parse_formula
+from ruleprune.io.rules.typed.reader import ARROW, THEN, finite_number, read_factor
+from ruleprune.io.rules.typed.tokens import tokenise
 from ruleprune.io.tables import delimited
 from ruleprune.io.tables.header import GridRow
 

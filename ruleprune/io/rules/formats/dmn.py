@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ruleprune.core.values import Vocabulary
-from ruleprune.io.rules import decision_grid
-from ruleprune.io.rules.decision_table import DecisionTable, Output, Row
 from ruleprune.io.rules.parsed import ParsedSet, ReadOptions
+from ruleprune.io.rules.sheets import decision_table as decision_grid
+from ruleprune.io.rules.sheets.decision_table import DecisionTable, Output, Row
 from ruleprune.io.rules.xmltree import Element, parse_xml
 from ruleprune.io.tables.header import GridRow
 

@@ -7,7 +7,7 @@ from ruleprune.core.formula import Test, tests_in
 from ruleprune.errors import InputError
 from ruleprune.io.rules.conditions import number, unreadable
 from ruleprune.io.rules.parsed import ParsedSet, ReadOptions
-from ruleprune.io.rules.trees import (
+from ruleprune.io.rules.trees.printed import (
     Branch,
     fit_to_columns,
     task_of_leaves,

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ruleprune.core.encoding import encode_column
 from ruleprune.core.formula import Formula, Test, all_of, is_class
+from ruleprune.core.frames import encode_column
 from ruleprune.core.ruleset import packed
 from ruleprune.core.schema import Attribute
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import InputError
-from ruleprune.io.rules import saved_frames
+from ruleprune.io.rules import saved_models as saved_frames
+from ruleprune.io.rules.assembly import build
 from ruleprune.io.rules.conditions import SPACED, comparison, number
-from ruleprune.io.rules.linking import build
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.saved_models import inputs, labels_of
 from ruleprune.io.tables.header import GridRow

@@ -9,7 +9,7 @@ from ruleprune.errors import InputError
 from ruleprune.io.numerals import is_numeral
 from ruleprune.io.rules.conditions import TIGHT, bracketed, comparison, number, sections, unreadable
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.rules.tokens import literal
+from ruleprune.io.rules.typed.tokens import literal
 from ruleprune.io.tables.declarations import Line
 from ruleprune.io.tables.isf import parse_declarations
 

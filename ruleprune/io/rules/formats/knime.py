@@ -8,7 +8,7 @@ from ruleprune.errors import InputError
 from ruleprune.io.numerals import NUMBER, is_numeral
 from ruleprune.io.rules.conditions import below_titles
 from ruleprune.io.rules.parsed import NEVER, ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.rules.tokens import MAX_BRACKETS, literal
+from ruleprune.io.rules.typed.tokens import MAX_BRACKETS, literal
 from ruleprune.io.tables.declarations import numbered_lines
 
 ORDER = 141

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.errors import InputError, listing
-from ruleprune.io.rules import saved_frames
+from ruleprune.io.rules import saved_models as saved_frames
 from ruleprune.io.rules.conditions import unreadable
 from ruleprune.io.rules.parsed import ReadOptions, on_line
 from ruleprune.io.tables.header import GridRow

@@ -7,7 +7,7 @@ from ruleprune.core.formula import ALWAYS, Formula, all_of, is_class
 from ruleprune.errors import listing
 from ruleprune.io.rules.conditions import number
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.rules.pmml_fields import (
+from ruleprune.io.rules.pmml.fields import (
     PREDICATES,
     choice,
     declare,
@@ -17,8 +17,7 @@ from ruleprune.io.rules.pmml_fields import (
     tested_names,
     validity,
 )
-from ruleprune.io.rules.pmml_segments import read_segments
-from ruleprune.io.rules.pmml_trees import read_trees
+from ruleprune.io.rules.pmml.models import read_segments, read_trees
 from ruleprune.io.rules.xmltree import Element, parse_xml
 
 ORDER = 100

@@ -13,7 +13,7 @@ from ruleprune.io.rules.conditions import (
     unreadable,
 )
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.rules.trees import (
+from ruleprune.io.rules.trees.printed import (
     Branch,
     check_paths,
     fit_to_columns,

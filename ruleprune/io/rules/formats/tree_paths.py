@@ -5,7 +5,7 @@ import re
 from ruleprune.core.formula import all_of, is_class
 from ruleprune.io.rules.conditions import below_titles, bracketed, comparison, unreadable
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.rules.trees import (
+from ruleprune.io.rules.trees.printed import (
     check_paths,
     fit_to_columns,
     note_decimals,

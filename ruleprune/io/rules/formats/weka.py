@@ -17,8 +17,8 @@ from ruleprune.io.rules.conditions import (
     unreadable,
 )
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.rules.trees import note_decimals, warn_of_missing, warn_of_rounding
-from ruleprune.io.rules.weka_trees import read_ridor, read_tree
+from ruleprune.io.rules.trees.printed import note_decimals, warn_of_missing, warn_of_rounding
+from ruleprune.io.rules.trees.weka import read_ridor, read_tree
 from ruleprune.io.tables.declarations import Line, numbered_lines
 
 ORDER = 160

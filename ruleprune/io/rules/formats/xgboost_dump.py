@@ -36,7 +36,7 @@ def recognises(text: str) -> bool:
 
 def parse(text: str, options: ReadOptions) -> list[RuleSet]:
     """Read the trees."""
-    from ruleprune.io.rules.dumped_trees import rules_of_dump
+    from ruleprune.io.rules.trees.dumps import rules_of_dump
 
     with refusing_damage(_WHAT):
         dumped = list(map(_flat, parse_json(text))) if _JSON.match(text) else _text_trees(text)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruleprune.core.numeric_policies import INVERSE_LINKS, Sum
+from ruleprune.core.policies import INVERSE_LINKS, Sum
 from ruleprune.core.ruleset import RuleSet, replaced
 from ruleprune.engine.arrays import Bools, Floats, Ints
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ruleprune.core.numeric_policies import FirstValue
+from ruleprune.core.policies import FirstValue
 from ruleprune.core.ruleset import RuleSet, packed, replaced
 from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.pruning.search.kernels import group_sums

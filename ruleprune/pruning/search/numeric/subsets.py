@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from ruleprune.core.numeric_policies import Sum
+from ruleprune.core.policies import Sum
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.pruning.search.kernels import group_sums

@@ -6,7 +6,7 @@ import numpy as np
 
 from ruleprune.core.condition import Condition
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.numeric_policies import linear_bases
+from ruleprune.core.policies import linear_bases
 from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import RuleSet, matcher_of, packed
 from ruleprune.core.times import TIMES

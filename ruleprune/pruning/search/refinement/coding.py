@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ruleprune.core.condition import Condition
-from ruleprune.core.packing import pack_conditions
+from ruleprune.core.packed import pack_conditions
 from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import packed
 from ruleprune.engine.arrays import Bools, Floats, Ints, Words

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from ruleprune.binning.cuts import MANY_ROWS, mdl_cuts
 from ruleprune.core.dataset import Dataset
-from ruleprune.discretize import MANY_ROWS, mdl_cuts
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.engine.threads import kernel
 from ruleprune.sources.candidates.binning import MISSING, NOT_AMONG, Binned, Columns

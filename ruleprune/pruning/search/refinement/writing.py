@@ -7,7 +7,7 @@ import numpy as np
 
 from ruleprune.core.condition import Condition
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.packing import pack_bodies
+from ruleprune.core.packed import pack_bodies
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import DAY, TIMES
 from ruleprune.engine.arrays import Words

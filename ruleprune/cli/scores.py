@@ -1,0 +1,179 @@
+"""The commands that judge rules: ``evaluate``, ``scorecard``, ``stability`` and ``report``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ruleprune.cli.options import (
+    AsJson,
+    CostList,
+    HeldOutFile,
+    RankingName,
+    ReportOutput,
+    RulesFile,
+    RulesOutput,
+    SettingList,
+    TableFile,
+    TableOutput,
+    TrainingFile,
+    ValueColumn,
+    pairs,
+    parse_costs,
+    reading,
+)
+from ruleprune.cli.output import check_outputs, check_rules_output, print_json, write_table
+from ruleprune.errors import RulePruneError
+from ruleprune.io.load import Inputs, about
+
+
+@reading(rules=True, scans=True)
+def evaluate(
+    inputs: Inputs,
+    rules_file: RulesFile,
+    table: TableFile,
+    cost: CostList = None,
+    value: ValueColumn = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write each rule's counts, as CSV.")
+    ] = None,
+    json: AsJson = False,
+) -> None:
+    """Measure a rule set on a table."""
+    from ruleprune import evaluate
+
+    check_outputs(output, inputs=(rules_file, table))
+    costs = parse_costs(cost)
+    rules, rows = inputs.rules_and_table(rules_file, table, training=False)
+    result = evaluate(rules, *rows, costs, value=value, positive=inputs.positive)
+    if output:
+        write_table(result.rule_counts, output)
+    if json:
+        print_json(result.to_dict())
+    else:
+        print(result)
+
+
+@reading(rules=True)
+def scorecard(
+    inputs: Inputs,
+    rules_file: RulesFile,
+    table: TableFile,
+    max_points: Annotated[int, typer.Option(help="The most points of one rule.")] = 10,
+    output: RulesOutput = None,
+    integers: Annotated[
+        bool, typer.Option("--integers", help="Write whole points as weights, not log-odds.")
+    ] = False,
+    risks: Annotated[Path | None, typer.Option(help="Write each score's risk, as CSV.")] = None,
+    test: HeldOutFile = None,
+    report: ReportOutput = None,
+    json: AsJson = False,
+) -> None:
+    """Give a few rules whole-number points, and each score its risk."""
+    import ruleprune as rp
+
+    check_rules_output(output)
+    check_outputs(output, risks, report, inputs=(rules_file, table, test))
+    rules, rows = inputs.rules_and_table(rules_file, table)
+    held_out = inputs.table(test, rules) if test else None
+    card = rp.scorecard(rules, *rows, max_points, positive=inputs.positive)
+    score = held_out and rp.evaluate(card.rules, *held_out, positive=card.positive)
+    if report:
+        rp.write_report(card, report, train=rows, test=held_out)
+    if risks:
+        write_table(card.risks, risks)
+    if output:
+        rp.write_rules(card.integer_rules if integers else card.rules, output)
+    if json:
+        print_json(card.to_dict() | ({"test": score.to_dict(rule_counts=False)} if score else {}))
+    else:
+        print(card, *([f"On the rows of {test}:\n{score}"] if score else []), sep="\n\n")
+
+
+@reading(rules=False, counts_rows=False)
+def stability(
+    inputs: Inputs,
+    table: TableFile,
+    method: Annotated[
+        str | None, typer.Option(help="A method of induce; by default, PrunedClassifier.")
+    ] = None,
+    settings: SettingList = None,
+    max_rules: Annotated[int | None, typer.Option(help="Prune each fit to so many rules.")] = None,
+    repeats: Annotated[int, typer.Option(help="The number of refits.")] = 20,
+    subsample: Annotated[
+        float | None, typer.Option(help="Draw this share of the rows, not a bootstrap sample.")
+    ] = None,
+    similarity: Annotated[
+        float, typer.Option(help="The Jaccard similarity from which two rules count as similar.")
+    ] = 0.8,
+    seed: Annotated[int, typer.Option(help="For the resamples and the refits.")] = 0,
+    jobs: Annotated[int, typer.Option(help="The number of processes; -1 for all cores.")] = 1,
+    output: TableOutput = None,
+    json: AsJson = False,
+) -> None:
+    """Refit on resamples of a table, and tell how often each rule comes back."""
+    from ruleprune import PrunedClassifier, PrunedRegressor, stability
+    from ruleprune.sources.inducing import load_source, with_declared_directions
+
+    check_outputs(output, inputs=(table,))
+    arguments = pairs("--set", settings)
+    pruned: Any = PrunedRegressor if inputs.task == "regression" else PrunedClassifier
+    task = inputs.task or "classification"
+    model = load_source(method or f"ruleprune:{pruned.__name__}", task, **arguments)
+    data, _ = inputs.table(table)
+    model = model if "directions" in arguments else with_declared_directions(model, data.X)
+    if max_rules is not None:
+        model = (pruned(model) if method else model).set_params(max_rules=max_rules)
+    result = stability(
+        model,
+        data.X,
+        data.y,
+        repeats,
+        subsample=subsample,
+        similarity=similarity,
+        random_state=seed,
+        n_jobs=jobs,
+    )
+    if output:
+        write_table(result.table, output)
+    if json:
+        print_json(result.to_dict())
+    else:
+        print(result)
+
+
+@reading(rules=True)
+def report(
+    inputs: Inputs,
+    file: Annotated[
+        Path, typer.Argument(metavar="RULES", help="A rule file, or an experiment's results.")
+    ],
+    table: TrainingFile = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The page.")] = Path("report.html"),
+    test: HeldOutFile = None,
+    pruned: Annotated[Path | None, typer.Option(help="What RULES were pruned to.")] = None,
+    ranking: RankingName = "",
+    cost: CostList = None,
+    value: ValueColumn = None,
+    title: Annotated[str | None, typer.Option(help="The page's heading.")] = None,
+) -> None:
+    """Write one HTML page on a rule set, a pruning or an experiment. It works offline."""
+    import ruleprune as rp
+    from ruleprune.report.saved import holds_results, paired
+
+    check_outputs(output)
+    if holds_results(file):
+        if table or test or pruned or ranking or cost or value:
+            raise RulePruneError(f"{file} holds a study, with its own tables. Give it alone.")
+        rp.write_report(rp.read_results(file), output, title=title)
+    else:
+        rules, train = inputs.rules_and_table(file, table)
+        held_out, result = inputs.table(test, rules) if test else None, None
+        if pruned:
+            with about(pruned):
+                X, y = train or (None, None)
+                result = paired(rules, inputs.rules(pruned, train), pruned.name, X, y)
+        options = {"ranking": ranking or None, "costs": parse_costs(cost), "title": title}
+        options |= {"value": value, "positive": inputs.positive if value else None}
+        rp.write_report(result or rules, output, test=held_out, train=train, **options)
+    print(f"Wrote {output}.")

@@ -1,0 +1,1 @@
+"""PMML's fields, predicates and tree models."""

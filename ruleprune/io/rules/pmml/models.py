@@ -1,0 +1,401 @@
+"""PMML's ``TreeModel``, and a ``MiningModel`` whose segments vote or are added."""
+
+import math
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ruleprune.core.condition import Condition
+from ruleprune.core.formula import ALWAYS, Formula, Group, Test, all_of, is_class, tests_in
+from ruleprune.core.schema import Attribute
+from ruleprune.errors import InputError, listing, suggestion
+from ruleprune.io.numerals import PLAIN_INTEGER
+from ruleprune.io.rules.conditions import number
+from ruleprune.io.rules.conjunctions import Splitter, can_pass
+from ruleprune.io.rules.parsed import NEVER, ParsedRule, ParsedSet, on_line
+from ruleprune.io.rules.pmml.fields import PREDICATES, choice, distribution, own_predicate, rescaled
+from ruleprune.io.rules.schema import resolve
+from ruleprune.io.rules.xmltree import Element
+
+_POLICIES = {"sum": "sum", "selectFirst": "first", "weightedAverage": "mean", "modelChain": "sum"}
+_LINKS = {"exp": "log", "logit": "logit"}
+_CHANGED = "is not as ruleprune wrote it. Write the rules again, or store them as JSON."
+
+
+def read_segments(model: Element, parsed: ParsedSet) -> None:
+    """Add a rule for each segment but the start and the fallback."""
+    segmentation = model.child("Segmentation")
+    parsed.policy = choice(segmentation, "multipleModelMethod", _POLICIES)
+    segments = segmentation.every("Segment")
+    if segmentation["multipleModelMethod"] == "modelChain":
+        _read_link(segmentation, parsed)
+        return
+    is_list = parsed.policy == "first"
+    closing = {"sum": "start", "first": "fallback"}.get(parsed.policy)
+    if segments and closing and segments[-1].attributes.get("id") == closing:
+        last = _segment_rule(segments.pop(), is_weighted=False)
+        if last.body != ALWAYS or last.linear or not isinstance(last.conclusion, Test):
+            raise segmentation.fault(_CHANGED)
+        if is_list:
+            parsed.default = last.conclusion
+        else:
+            parsed.intercept = last.conclusion.value
+    if is_list and len(segments) == 1 and segments[0].every("MiningModel"):
+        read_segments(_inner(segments[0], "weightedAverage"), parsed)
+        if list(tests_in(own_predicate(segments[0]))) != [
+            test for rule in parsed.rules for test in tests_in(rule.body)
+        ]:
+            raise segments[0].fault(_CHANGED)
+        return
+    rules = (_segment_rule(each, parsed.policy == "mean") for each in segments)
+    # A set without rules has a nameless segment, since PMML needs one.
+    parsed.rules = [rule for rule in rules if rule.id is not None or rule.body != NEVER]
+
+
+def _read_link(chain: Element, parsed: ParsedSet) -> None:
+    """Read a sum, and the model that takes it through a link."""
+    segments = chain.every("Segment")
+    if [own_predicate(each) for each in segments] != [ALWAYS] * 2:
+        raise chain.fault(_CHANGED)
+    link = segments[1].child("RegressionModel")
+    table = link.child("RegressionTable")
+    if (table["intercept"], [each["coefficient"] for each in table.children]) != ("0", ["1"]):
+        raise table.fault(_CHANGED)
+    read_segments(_inner(segments[0], "sum"), parsed)
+    parsed.link = choice(link, "normalizationMethod", _LINKS)
+
+
+def _inner(segment: Element, method: str) -> Element:
+    model = segment.child("MiningModel")
+    if model.child("Segmentation")["multipleModelMethod"] != method:
+        raise model.fault(_CHANGED)
+    return model
+
+
+def _segment_rule(segment: Element, is_weighted: bool) -> ParsedRule:
+    model = segment.child("RegressionModel")
+    table, settings = model.child("RegressionTable"), segment.attributes
+    if len(table.children) > 1 or "normalizationMethod" in model.attributes:
+        raise model.fault(_CHANGED)
+    with on_line(segment.line):
+        constant = number(table["intercept"])
+        rule = ParsedRule(segment.line, own_predicate(segment), is_class(constant))
+        if re.fullmatch(PLAIN_INTEGER, settings.get("id", "")):
+            rule.id = int(settings["id"])
+        rule.weight = number(settings.get("weight", "1")) if is_weighted else None
+        names = (e for e in segment.every("Extension") if e.attributes.get("name") == "name")
+        rule.name = next((each["value"] for each in names), None)
+        if table.children:
+            term = table.child("NumericPredictor")
+            field = model.child("MiningSchema").child("MiningField")
+            if field["name"] != term["name"] or rule.body != Test(term["name"], "is present"):
+                raise term.fault(_CHANGED)
+            slope = number(term["coefficient"])
+            low, high = (_unbounded(number(field[end])) for end in ("lowValue", "highValue"))
+            rule.conclusion = is_class(slope)
+            rule.linear = low, high, -constant / slope if slope else 0.0
+            if constant and not slope:
+                raise table.fault(_CHANGED)
+    return rule
+
+
+def _unbounded(end: float) -> float:
+    """Undo `finite`: PMML has no infinity."""
+    return math.copysign(math.inf, end) if abs(end) == sys.float_info.max else end
+
+
+MAX_NESTING = 4  # Of compound predicates; each level triples the work on missing values.
+MAX_BRANCHES = 500
+
+_OPPOSITES = {"=": "!=", "<": ">=", ">": "<=", "in": "not in", "is missing": "is present"}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
+_BLENDS = ("weightedConfidence", "aggregateNodes")
+_ON_MISSING = ("none", "lastPrediction", "nullPrediction", "defaultChild", *_BLENDS)
+_ON_NO_CHILD = ("returnNullPrediction", "returnLastPrediction")
+_METHODS = ("majorityVote", "weightedMajorityVote", "average", "weightedAverage")
+_NUMERIC_METHODS = {
+    "average": "mean",
+    "weightedAverage": "mean",
+    "sum": "sum",
+    "weightedSum": "sum",
+}
+_REMARKS = ("Extension", "Partition", "ScoreDistribution")
+
+
+def read_trees(root: Element, model: Element, parsed: ParsedSet, guard: Formula) -> None:
+    """Add a rule for each node at which a row can stop; `guard` holds for the valid rows."""
+    fields = _Fields(root, model, parsed)
+    if model.tag == "TreeModel":
+        parsed.rules = list(_Tree(model, fields).rules(guard))
+        if not all(rule.scores for rule in parsed.rules):
+            for rule in parsed.rules:
+                rule.scores = None
+        return
+    segmentation = model.child("Segmentation")
+    policies = _NUMERIC_METHODS if parsed.task == "regression" else dict.fromkeys(_METHODS, "vote")
+    if (method := segmentation["multipleModelMethod"]) not in policies:
+        raise segmentation.fault(
+            f"joins its models by {method[:80]!r}, and only {listing(policies)} are read. For a "
+            "booster, read the file of its own library, or pass the model to from_model."
+        )
+    parsed.policy = policies[method]
+    has_gaps = parsed.policy == "sum" and guard != ALWAYS  # A sum always has its start.
+    for segment in segmentation.children:
+        if segment.tag == "Extension":
+            continue
+        tree = _Tree(_member(segment), fields)
+        weight = number(segment.attributes.get("weight", "1")) if "weighted" in method else 1.0
+        chosen = fields.where(fields.predicate(segment), True)
+        for rule in tree.rules(all_of([guard, chosen])):
+            if parsed.policy == "sum":
+                value = rescaled(rule.conclusion, weight, 0, rule.line)
+                parsed.rules.append(replace(rule, figures={}, conclusion=value))
+            else:
+                by_shares = parsed.policy == "vote" and "verage" in method
+                parsed.rules.append(_as_vote(rule, weight, by_shares))
+        has_gaps |= tree.has_gaps
+    if has_gaps:
+        parsed.warnings.append(
+            "a tree gives no result on some rows, such as those with missing values. The other "
+            "trees' rules then decide, where a PMML engine may give no result."
+        )
+
+
+def _member(segment: Element) -> Element:
+    if segment.tag != "Segment" or len(segment.every("TreeModel")) != 1:
+        found = listing(child.tag for child in segment.children)
+        raise segment.fault(f"holds {found}, but only a segment with one <TreeModel> is read.")
+    tree = segment.child("TreeModel")
+    recodes = any(
+        "missingValueReplacement" in each.attributes
+        or each.attributes.get("outliers", "asIs") != "asIs"
+        for each in tree.child("MiningSchema").children
+    )
+    is_numeric = tree.attributes.get("functionName") == "regression"
+    changing = tree.every("LocalTransformations", *["Targets"] * is_numeric)
+    if recodes or any(each.children for each in changing):
+        raise tree.fault("changes values for itself alone. Export the ensemble without that.")
+    return tree
+
+
+def _as_vote(rule: ParsedRule, weight: float, by_shares: bool) -> ParsedRule:
+    """Return a leaf's vote. Its counts, which are of the tree's own sample, are left behind."""
+    if not by_shares:
+        return replace(rule, figures={}, scores=None, weight=weight)
+    if not rule.scores or not (total := sum(rule.scores.values())) > 0:
+        raise InputError("the node has no <ScoreDistribution> to average.", line=rule.line)
+    scores = {label: weight * share / total for label, share in rule.scores.items()}
+    return replace(rule, figures={}, scores=scores)
+
+
+class _Fields:
+    """Tells where predicates on a model's fields are true, false and, on gaps, unknown."""
+
+    def __init__(self, root: Element, model: Element, parsed: ParsedSet) -> None:
+        self.parsed = parsed
+        self._attributes = {each.name: each for each in parsed.attributes}
+        singles = {
+            each["name"]
+            for each in root.child("DataDictionary").every("DataField")
+            if each.attributes.get("dataType") == "float" and each["optype"] == "continuous"
+        }
+        # Each name's column, whether it is rounded to float32, and whether its thresholds are.
+        self._sources = {
+            name: (name, name in singles, name in singles) for name in self._attributes
+        }
+        self._derived = set()
+        for group in *root.every("TransformationDictionary"), *model.every("LocalTransformations"):
+            for each in group.every("DerivedField"):
+                self._derived.add(each["name"])
+                self._note_cast(each)
+
+    def _note_cast(self, field: Element) -> None:
+        copies = [each for each in field.every("FieldRef") if len(each.attributes) == 1]
+        kind = field.attributes.get("dataType")
+        if copies and copies[0]["field"] in self._sources and kind in ("float", "double"):
+            name, is_single, _ = self._sources[copies[0]["field"]]
+            if self._attributes[name].kind == "numeric":
+                self._sources[field["name"]] = name, is_single or kind == "float", kind == "float"
+
+    def predicate(self, element: Element) -> Formula:
+        """Return an element's predicate, on the columns of the table."""
+        with on_line(element.line):
+            return self._on_columns(own_predicate(element), 0)
+
+    def _on_columns(self, formula: Formula, depth: int) -> Formula:
+        if isinstance(formula, Group):
+            if formula.connective == "xor" or depth >= MAX_NESTING:
+                raise InputError(
+                    f"a tree's predicate is not read if it has xor, or nests more than "
+                    f"{MAX_NESTING} deep. Write it as several nodes."
+                )
+            parts = tuple(self._on_columns(part, depth + 1) for part in formula.parts)
+            return formula._replace(parts=parts)
+        if formula.name not in self._sources:
+            raise InputError(
+                f"the tree tests the derived field {formula.name[:80]!r}, which rules cannot "
+                "follow. Export it without transformations, or pass the pipeline to from_model."
+                if formula.name in self._derived
+                else f"{formula.name[:80]!r} is no input. {suggestion(formula.name, self._sources)}"
+            )
+        name, is_single, has_single_thresholds = self._sources[formula.name]
+        if not (is_single and formula.compares):
+            return formula._replace(name=name)
+        return self._in_single_precision(formula._replace(name=name), has_single_thresholds)
+
+    def _in_single_precision(self, test: Test, rounds_threshold: bool) -> Test:
+        from ruleprune.sources.models.forest import float32_cut_above, float32_cut_at
+
+        if self._attributes[test.name].dtype is None:
+            self._attributes[test.name] = Attribute(test.name, dtype="float32")
+            self.parsed.attributes = list(self._attributes.values())
+        with np.errstate(over="ignore"):
+            end = np.array([number(test.value)], np.float32 if rounds_threshold else float)
+        if test.operator in ("<", ">="):
+            return test._replace(value=float(float32_cut_at(end.astype(float))[0]))
+        last = np.nextafter(float32_cut_above(end.astype(float)), -np.inf)
+        return test._replace(value=float(last[0]))
+
+    def where(self, formula: Formula, truth: bool | None) -> Formula:
+        """Return where a predicate is true, false or, for None, unknown."""
+        if isinstance(formula, Test):
+            if truth is not None:
+                return formula if truth else formula._replace(operator=_OPPOSITES[formula.operator])
+            is_known = formula.operator.startswith("is") or formula.name in self.parsed.fills
+            return NEVER if is_known else Test(formula.name, "is missing")
+        parts = formula.parts
+        unknown = [self.where(part, None) for part in parts]
+        if formula.connective == "surrogate":
+            if truth is None:
+                return all_of(unknown)
+            return _any_of(
+                all_of([*unknown[:at], self.where(part, truth)]) for at, part in enumerate(parts)
+            )
+        neutral = formula.connective == "and"
+        if truth is None:
+            undecided = (
+                _any_of([self.where(p, neutral), u]) for p, u in zip(parts, unknown, strict=True)
+            )
+            return all_of([_any_of(unknown), *undecided])
+        known = [self.where(part, truth) for part in parts]
+        return all_of(known) if truth == neutral else _any_of(known)
+
+    def can_hold(self, formula: Formula) -> bool:
+        """Say whether any row meets a formula."""
+        alternatives = Splitter(self._condition, 0).alternatives(formula)
+        return any(all(map(can_pass, each)) for each in alternatives)
+
+    def _condition(self, test: Test) -> Condition:
+        attribute = self._attributes[test.name]
+        if attribute.kind == "nominal" and not attribute.values and not test.compares:
+            attribute = Attribute(test.name, "nominal", dict.fromkeys(test.values))
+        elif attribute.kind == "nominal" and test.compares and attribute.values:
+            is_text = isinstance(attribute.values[0], str)
+            attribute = Attribute(test.name, "ordinal", attribute.values) if is_text else attribute
+        return resolve(test, attribute, self.parsed.fills.get(test.name))
+
+
+def _any_of(parts: Iterable[Formula]) -> Group:
+    return Group("or", tuple(part for part in parts if part != NEVER))
+
+
+class _Tree:
+    """A tree, in which a row goes to the first child whose predicate is true."""
+
+    def __init__(self, model: Element, fields: _Fields) -> None:
+        self._model, self._fields, self.has_gaps = model, fields, False
+        self._on_missing = _setting(model, "missingValueStrategy", _ON_MISSING)
+        self._keeps_last = _setting(model, "noTrueChildStrategy", _ON_NO_CHILD) == _ON_NO_CHILD[1]
+        if model.attributes.get("functionName") != fields.parsed.task:
+            raise model.fault(f"must have functionName={fields.parsed.task!r}. Export it again.")
+        if len(model.every("Node")) != 1:
+            raise model.fault("needs exactly one <Node> as its root. Export it again.")
+        warning = (
+            f"on a missing value, the tree blends several leaves ({self._on_missing}), which "
+            "rules cannot. They abstain there."
+        )
+        if self._on_missing in _BLENDS and warning not in fields.parsed.warnings:
+            fields.parsed.warnings.append(warning)
+
+    def rules(self, guard: Formula) -> Iterator[ParsedRule]:
+        """Yield the leaves from left to right, and after its children each node that keeps rows."""
+        root = self._model.child("Node")
+        return self._below(root, (self._fields.where(self._fields.predicate(root), True),), guard)
+
+    def _below(
+        self, node: Element, path: tuple[Formula, ...], guard: Formula
+    ) -> Iterator[ParsedRule]:
+        for child in node.children:
+            if child.tag not in ("Node", *_REMARKS, *PREDICATES):
+                raise child.fault("stands in a <Node>, where it cannot be read.")
+        if not (children := node.every("Node")):
+            yield _rule(node, all_of([*path, guard]), counted=True)
+            return
+        if len(children) > MAX_BRANCHES:
+            raise node.fault(f"has more branches than the limit of {MAX_BRANCHES}. Join some.")
+        branches, unknown, unmatched = self._branches(children)
+        if self._on_missing == "defaultChild":
+            ids = [child.attributes.get("id", "") for child in children]
+            if node["defaultChild"] not in ids:
+                raise node.fault("has a defaultChild that is none of its children.")
+            at = ids.index(node["defaultChild"])
+            branches[at], unknown = _any_of([branches[at], unknown]), NEVER
+        for child, branch in zip(children, branches, strict=True):
+            yield from self._below(child, (*path, branch), guard)
+        stops = (unknown, self._on_missing == "lastPrediction"), (unmatched, self._keeps_last)
+        for rows, is_kept in stops:
+            if rows == NEVER or (self.has_gaps and not is_kept):
+                continue
+            with on_line(node.line):
+                if not self._fields.can_hold(body := all_of([*path, rows, guard])):
+                    continue
+            if is_kept and "score" in node.attributes:
+                yield _rule(node, body, counted=False)
+            else:
+                self.has_gaps = True
+
+    def _branches(self, children: list[Element]) -> tuple[list[Formula], Formula, Formula]:
+        """Return the rows of each child, those that meet an unknown predicate, and the rest."""
+        where, passed = self._fields.where, list[Formula]()
+        branches, unknown = list[Formula](), list[Formula]()
+        for predicate in map(self._fields.predicate, children):
+            branches.append(all_of([*passed, where(predicate, True)]))
+            if self._on_missing == "none":
+                passed.append(_any_of([where(predicate, False), where(predicate, None)]))
+            else:
+                unknown.append(all_of([*passed, where(predicate, None)]))
+                passed.append(where(predicate, False))
+        return branches, _any_of(unknown), all_of(passed)
+
+
+def _setting(model: Element, name: str, choices: tuple[str, ...]) -> str:
+    """Return a setting, whose first choice is the default."""
+    return (
+        choice(model, name, {each: each for each in choices})
+        if name in model.attributes
+        else choices[0]
+    )
+
+
+def _rule(node: Element, body: Formula, counted: bool) -> ParsedRule:
+    with on_line(node.line):
+        scores = distribution(node)
+        counts = {
+            each["value"]: each.attributes.get("recordCount")
+            for each in node.every("ScoreDistribution")
+        }
+        label = (
+            node["score"]
+            if "score" in node.attributes or not scores
+            else max(scores, key=scores.__getitem__)
+        )
+        figures = {}
+        if counted and "recordCount" in node.attributes:
+            figures["covered"] = number(node["recordCount"])
+            amounts = {key: number(text) for key, text in counts.items() if text}
+            if label in amounts and np.isclose(sum(amounts.values()), figures["covered"]):
+                figures["support"] = min(amounts[label], figures["covered"])
+    return ParsedRule(node.line, body, is_class(label), figures, None, scores)

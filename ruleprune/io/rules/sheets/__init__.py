@@ -1,0 +1,1 @@
+"""Rule books and decision tables in sheets."""

@@ -1,0 +1,316 @@
+"""A decision table, from XML or from a sheet, and the rule set that its hit policy makes of it."""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from typing import Any
+
+from ruleprune.core.formula import ALWAYS, Group, all_of, is_class
+from ruleprune.core.schema import Attribute
+from ruleprune.core.values import is_number
+from ruleprune.errors import InputError, listing, suggestion
+from ruleprune.io.numerals import is_numeral
+from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
+from ruleprune.io.rules.sheets import feel
+from ruleprune.io.tables import delimited
+from ruleprune.io.tables.header import GridRow, n_filled
+from ruleprune.io.tables.markdown import without_emphasis
+
+# By their signs in a table's corner.
+HIT_POLICIES = {
+    **{"U": "UNIQUE", "A": "ANY", "P": "PRIORITY", "F": "FIRST", "R": "RULE ORDER"},
+    **{"O": "OUTPUT ORDER", "C": "COLLECT", "C+": "COLLECT SUM", "C#": "COLLECT COUNT"},
+    **{"C<": "COLLECT MIN", "C>": "COLLECT MAX"},
+}
+_GIVE_LISTS = ("COLLECT", "RULE ORDER", "OUTPUT ORDER")
+_GIVE_TOTALS = ("COLLECT SUM", "COLLECT COUNT")
+
+
+@dataclass
+class Output:
+    """An output column, with its allowed values and its default as they are written."""
+
+    name: str
+    values: str = ""
+    default: str = ""
+
+
+@dataclass
+class Row:
+    """A rule's entries: the inputs', then the outputs'."""
+
+    line: int
+    entries: list[str]
+    name: str | None = None
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class DecisionTable:
+    """A table as it is written. One that was filled in `by_hand` need not quote its text."""
+
+    line: int
+    hit_policy: str
+    inputs: list[str]
+    outputs: list[Output]
+    rows: list[Row]
+    by_hand: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+    def parsed(self, place: int, options: ReadOptions) -> ParsedSet:
+        """Return the rules that give one of the outputs."""
+        output, agreeing = self.outputs[place], self.hit_policy in ("UNIQUE", "ANY")
+        parsed = ParsedSet("unanimous" if agreeing else "first", warnings=list(self.warnings))
+        with on_line(self.line):
+            self._check_hit_policy(options)
+            parsed.rules = _joined_by_name([self._rule(row, place) for row in self._in_order()])
+            values = feel.literals(output.values, self.by_hand)
+            parsed.outcome = Attribute(output.name, "nominal", values)
+            default = feel.literal(output.default or "null", self.by_hand)
+        last = parsed.rules[-1] if parsed.rules else None
+        is_list = not agreeing and self.hit_policy not in _GIVE_LISTS
+        if is_list and last and last.body == ALWAYS and not (last.name or last.meta):
+            default = parsed.rules.pop().conclusion.value  # type: ignore[union-attr]
+        parsed.default = None if default is None else is_class(default, output.name)
+        return parsed
+
+    def _check_hit_policy(self, options: ReadOptions) -> None:
+        name = self.hit_policy
+        if name not in HIT_POLICIES.values():
+            known = listing(HIT_POLICIES.values(), len(HIT_POLICIES))
+            raise InputError(f"there is no hit policy {name[:80]!r}. Write one of {known}.")
+        if name in _GIVE_TOTALS or (name in _GIVE_LISTS and not options.has_policy):
+            gives, flag = (
+                ("a list", " (or give --policy)") if name in _GIVE_LISTS else ("a total", "")
+            )
+            raise InputError(
+                f"the hit policy {name} gives {gives} for each row, but a rule set gives one "
+                f"class. Change it to FIRST, PRIORITY, UNIQUE or ANY{flag}."
+            )
+
+    def _in_order(self) -> list[Row]:
+        """Return the rows so that the first that matches is the one that the hit policy picks."""
+        for row in self.rows:
+            if len(row.entries) != len(self.inputs) + len(self.outputs):
+                raise InputError(
+                    f"the rule has {len(row.entries)} entries for {len(self.inputs)} input(s) and "
+                    f"{len(self.outputs)} output(s). Give it one for each.",
+                    line=row.line,
+                )
+        if self.hit_policy in ("COLLECT MIN", "COLLECT MAX"):
+            return sorted(self.rows, key=self._amount, reverse=self.hit_policy == "COLLECT MAX")
+        if self.hit_policy != "PRIORITY":
+            return self.rows
+        lists = [feel.literals(output.values, self.by_hand) for output in self.outputs]
+        if not any(lists):
+            raise InputError(
+                "the hit policy PRIORITY needs the output's values, the most urgent first. "
+                "List them as <outputValues> or, in a sheet, below the output's name."
+            )
+        ranks = {at: {v: n for n, v in enumerate(each)} for at, each in enumerate(lists) if each}
+        return sorted(self.rows, key=lambda row: [self._rank(row, *pair) for pair in ranks.items()])
+
+    def _rank(self, row: Row, place: int, ranks: dict[Hashable, int]) -> int:
+        if (value := self._output(row, place)) not in ranks:
+            problem = f"{value!r} is not among the output's values. {suggestion(value, ranks)}"
+            raise InputError(problem, line=row.line)
+        return ranks[value]
+
+    def _amount(self, row: Row) -> Any:
+        if not is_number(value := self._output(row, 0)) or self.outputs[1:]:
+            problem = f"{self.hit_policy} needs one output, of numbers. Change it to PRIORITY."
+            raise InputError(problem, line=row.line)
+        return value
+
+    def _output(self, row: Row, place: int) -> Hashable:
+        entry = row.entries[len(self.inputs) + place].strip()
+        with on_line(row.line):
+            value = None if entry in ("", *feel.DASHES) else feel.literal(entry, self.by_hand)
+            if value is None:
+                raise InputError("the rule gives no output. Write the class that it concludes.")
+        return value
+
+    def _rule(self, row: Row, place: int) -> ParsedRule:
+        with on_line(row.line):
+            pairs = zip(self.inputs, row.entries, strict=False)
+            tests = [feel.unary_tests(name, entry, self.by_hand) for name, entry in pairs]
+        body = all_of(test for test in tests if test != ALWAYS)
+        conclusion = is_class(self._output(row, place), self.outputs[place].name)
+        return ParsedRule(row.line, body, conclusion, name=row.name, meta=row.notes or None)
+
+
+def _joined_by_name(rules: list[ParsedRule]) -> list[ParsedRule]:
+    """Make neighbours of one name and class the alternatives of one rule, as names are unique."""
+    joined, names = [], set()
+    for _, run in groupby(rules, lambda rule: (rule.name or id(rule), rule.conclusion, rule.meta)):
+        rule, *others = run
+        if others:
+            rule.body = Group("or", tuple(each.body for each in (rule, *others)))
+        if rule.name in names:
+            rule.name, rule.meta = None, {"label": rule.name, **(rule.meta or {})}
+        elif rule.name:
+            names.add(rule.name)
+        joined.append(rule)
+    return joined
+
+
+_SAMPLE = 40
+_POLICY = re.compile(r"(?i)(?:hit ?policy\W*+)?(.*?)(?: \(.*\))?")
+_ROLE = re.compile(r"(?i)(?:(inputs?|when|if|conditions?)|(outputs?|then|actions?)|and) ?\d*")
+_NOTE = re.compile(r"(?i)(?:annotation|description|note|comment|remark)s?")
+_NUMBERING = re.compile(r"(?i)#|no\.?|nr\.?|id|rule(?:[ _](?:#|no\.?|id|name|number))?|")
+_RULER = re.compile(r":?-{3,}:?|:-+:?|-+:")
+_UNARY_TEST = re.compile(r"(?:[<>]=?|[≤≥]) ?[-\w.@]|[\[(\]][^,]+\.\.|not ?\(|-$")
+_WHOLE_CONDITION = re.compile(r"[^\W\d][\w .]*+(?:[<>=≤≥]|!=|->)")
+
+
+def rows_of(text: str) -> Iterable[GridRow]:
+    """Cut a CSV file or a Markdown table into cells."""
+    is_markdown = re.search(r"(?m)^\|[-:| ]++$", text[:20_000])
+    separator = "|" if is_markdown else delimited.find_separator(text).replace(" ", "\t")
+    if is_markdown:
+        lines = enumerate(without_emphasis(text).split("\n"), 1)
+        return ((at, line.strip().strip("|").split("|")) for at, line in lines if "|" in line)
+    return delimited.split_rows(delimited.without_padding(text, separator), separator, 1)
+
+
+def recognises(rows: Iterable[GridRow]) -> bool:
+    """Say whether cells hold tests without their attributes, or a corner names a hit policy."""
+    with suppress(InputError):
+        table = read(islice((row for row in rows if n_filled(row[1])), _SAMPLE), sampled=True)
+        entries = [entry for row in table.rows for entry in row.entries[: len(table.inputs)]]
+        if any(map(_WHOLE_CONDITION.match, [*table.inputs, *entries])):
+            return False
+        is_numbered = bool(table.rows) and not any(row.name for row in table.rows)
+        return any(map(_UNARY_TEST.match, entries)) or (is_numbered and bool(table.hit_policy))
+    return False
+
+
+def read(grid: Iterable[GridRow], sampled: bool = False) -> DecisionTable:
+    """Find the hit policy, the inputs and the outputs. A `sampled` table is left unchecked."""
+    rows = _tidied(grid)
+    hit_policy, roles, start = _heading(rows)
+    (line, names), *body = rows[start:] if roles else _with_numbers_first(rows[start:])
+    is_numbered = bool(_hit_policy(names[0]) or _NUMBERING.fullmatch(names[0]))
+    numbers = [_number(cells[0]) for _, cells in body]
+    if corner := _hit_policy(names[0]):
+        # A letter that does not stand above the rules' numbers is the name of an input.
+        is_numbered = all(re.fullmatch(r"(?:[A-Za-z]* ?\d++)?", each) for each in numbers)
+        hit_policy = corner if is_numbered else hit_policy
+    n_above = next((at for at, each in enumerate(numbers[:3]) if each), 0) if is_numbered else 0
+    n_above *= numbers[n_above : n_above + 1] == ["1"]
+    allowed = next((cells for _, cells in body[:n_above] if "," in "".join(cells)), None)
+    roles = roles or [""] * len(names)
+    inputs, outputs, notes = _columns(names, roles, is_numbered, line)
+    table = DecisionTable(
+        line,
+        hit_policy,
+        [names[at] for at in inputs],
+        [Output(names[at], allowed[at] if allowed else "") for at in outputs],
+        [
+            Row(
+                number,
+                [cells[at] for at in inputs + outputs],
+                cells[0] if is_numbered and not re.fullmatch(r"\d*", _number(cells[0])) else None,
+                {(names[at] or roles[at]).lower(): cells[at] for at in notes if cells[at]},
+            )
+            for number, cells in body[n_above:]
+        ],
+        by_hand=True,
+    )
+    return table if sampled else _checked(table)
+
+
+def _tidied(grid: Iterable[GridRow]) -> list[GridRow]:
+    """Return the rows that say something, equally wide and without empty columns."""
+    rows = [(line, [cell.strip() for cell in cells]) for line, cells in grid]
+    rows = [row for row in rows if any(row[1]) and not all(map(_RULER.fullmatch, row[1]))]
+    full = (cells for _, cells in rows if n_filled(cells) > 1)
+    used = sorted({at for cells in full for at, cell in enumerate(cells) if cell})
+    tidied = []
+    for line, cells in rows:
+        kept = [cells[at] if at < len(cells) else "" for at in used]
+        # A title may stand in the margin.
+        tidied.append((line, kept if any(kept) else ["".join(cells), *kept[1:]]))
+    return tidied
+
+
+def _number(cell: str) -> str:
+    """Spell a rule's number plainly, as a spreadsheet may not have."""
+    return f"{float(cell):.15g}" if is_numeral(cell) else cell
+
+
+def _with_numbers_first(rows: list[GridRow]) -> list[GridRow]:
+    """Move the column that counts the rules below a hit policy or a # to the front."""
+    (_, names), *body = rows
+    for at, name in enumerate(names):
+        counts = all(_number(cells[at]) == str(n) for n, (_, cells) in enumerate(body, 1))
+        if counts and (name == "#" or (_hit_policy(name) and body[2:])):
+            return [(line, [cells[at], *cells[:at], *cells[at + 1 :]]) for line, cells in rows]
+    return rows
+
+
+def _hit_policy(cell: str) -> str:
+    name = match[1].upper() if (match := _POLICY.fullmatch(cell[:80])) else ""
+    return name if name in HIT_POLICIES.values() else HIT_POLICIES.get(name.replace(" ", ""), "")
+
+
+def _heading(rows: list[GridRow]) -> tuple[str, list[str], int]:
+    """Return the hit policy and the columns' roles above their names, and where those stand."""
+    hit_policy, roles = "", list[str]()
+    for at, (line, cells) in enumerate(rows[:_SAMPLE]):
+        filled = list(filter(None, cells))
+        words = [cell for cell in filled if not (_hit_policy(cell) or _NOTE.fullmatch(cell))]
+        if words[1:] and all(map(_ROLE.fullmatch, words)) and not roles:
+            hit_policy, roles = _hit_policy(cells[0]) or hit_policy, cells
+        elif re.match(r"(?i)hit ?policy", filled[0]) and not filled[2:]:
+            if not (hit_policy := _hit_policy(" ".join(filled))):
+                raise InputError("the hit policy is unknown. Write FIRST or UNIQUE.", line=line)
+        elif filled[1:]:
+            return hit_policy, roles, at
+        else:
+            hit_policy = _hit_policy(filled[0]) or hit_policy
+    raise InputError("no row names the inputs and the output. Put one above the rules.")
+
+
+def _columns(
+    names: list[str], roles: Sequence[str], is_numbered: bool, line: int
+) -> tuple[list[int], list[int], list[int]]:
+    """Return the places of the inputs, the outputs and the notes."""
+    places = range(is_numbered, len(names))
+    first = next((at for at in places if (m := _ROLE.fullmatch(roles[at])) and m[2]), None)
+    notes = [at for at in places if _NOTE.fullmatch(names[at]) or _NOTE.fullmatch(roles[at])]
+    others = [at for at in places if at not in notes]
+    first = max(others, default=0) if first is None else first
+    inputs, outputs = [at for at in others if at < first], [at for at in others if at >= first]
+    if not (inputs and outputs):
+        raise InputError("the table needs an input and an output. Name each column.", line=line)
+    return inputs, outputs, notes
+
+
+def _checked(table: DecisionTable) -> DecisionTable:
+    if not table.rows or not all([*table.inputs, *(output.name for output in table.outputs)]):
+        raise InputError(
+            "the table needs a name above each column, and rules below.", line=table.line
+        )
+    used = [at for at in range(len(table.inputs)) if any(row.entries[at] for row in table.rows)]
+    if gaps := [row.line for row in table.rows if not all(row.entries[at] for at in used)]:
+        if any(entry in feel.DASHES for row in table.rows for entry in row.entries):
+            raise InputError(
+                "a cell is empty, which may mean any value or the one above. Fill it in, with - "
+                "for any value.",
+                line=gaps[0],
+            )
+        table.warnings.append(
+            f"empty cells, the first on line {gaps[0]}, are taken to allow any value. Write - in "
+            "them or, if cells are merged, repeat the test."
+        )
+    if not table.hit_policy:
+        table.hit_policy = "FIRST"
+        table.warnings.append(
+            f"the table names no hit policy, so the first row that fits gives "
+            f"{table.outputs[0].name!r}. Write Hit policy: FIRST (or UNIQUE) above it."
+        )
+    return table

@@ -1,0 +1,189 @@
+"""The headings that people give the columns of a rule book, and the words in those columns."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ruleprune.core.values import Vocabulary
+from ruleprune.errors import InputError
+from ruleprune.io.numerals import is_numeral
+from ruleprune.io.rules.parsed import ReadOptions
+from ruleprune.io.rules.typed.reader import ARROW, THEN
+from ruleprune.io.tables import delimited
+from ruleprune.io.tables.header import GridRow
+
+# For each role its spellings, the surest first. "Rule" may stand before any of them.
+_ROLES = {
+    "condition": (
+        r"(?:sql |if |trigger |business )?(?:conditions?|expression|expr|logic|criteria|criterion)"
+        r"(?: sql| text| ?1)?|sql|where(?: clause)?|predicate",
+        r"if|when|filter|formula|trigger|definition|query|antecedents?|premises?|test|check",
+        r"rules?|text",
+    ),
+    "id": (r"id|identifier", r"ref|reference|code|key|no|nr|num|number|#"),
+    "name": (r"name", r"title|label|scenario", r"rules?"),
+    "action": (
+        r"actions?(?: taken| type| to take)?",
+        r"decision|outcome|response|result|treatment|disposition|effect|then",
+    ),
+    "priority": (r"priority|prio|precedence|salience", r"order|rank|sequence|seq"),
+    "enabled": (
+        r"(?:is )?(?:enabled?|active|live|disabled|inactive)(?: flag| y n| yn| yes no)?"
+        r"|in use|on off",
+        r"status|state|on",
+    ),
+    "class": (r"then(?: class)?|conclusion|consequents?|class|decision|prediction",),
+}
+_ON = "yes y true t 1 1.0 on x ✓ ✔ enabled active live production prod deployed"
+_OFF = (
+    "no n false f 0 0.0 off ✗ ✘ disabled inactive retired paused draft archived deprecated "
+    "suspended deleted expired test testing shadow"
+)
+_SWITCHES = dict.fromkeys(_ON.split(), True) | dict.fromkeys(_OFF.split(), False)
+_LEVELS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}
+_ALLOWS = re.compile(
+    r"(?i)(?:auto|always)?[- _]?(?:allow|accept|approv|pass|permit|white[- _]?list|exempt|suppress"
+    r"|ignor|trust|safe|skip|clear|ok)(?:e|e?d|[- _]?list(?:ed)?)?(?: ?\(.*\))?"
+    r"|(?:no|do not|don't) (?:action|alert|flag|block|review|decline)|0|false|none"
+)
+_FLAGS = re.compile(
+    r"(?i)block|review|flag|alert|decline|deny|reject|refer|hold|challenge|escalate|^(?:1|true)$"
+)
+_TRUTHS = {"1": True, "0": False, "True": 1, "False": 0}
+_OF_A_CONDITION = re.compile(r"(?i)[<>=≤≥≠]|\b(?:like|in|between|is|not)\b")
+_INNER_TEXT = re.compile(r"(?is)'[^']*+'|\bcase\s.*\send\b|--\s.*|/\*.*?\*/")
+
+
+class Layout(NamedTuple):
+    """The position of the heading among a sheet's rows, its cells, and the column of each role."""
+
+    start: int
+    heading: list[str]
+    columns: dict[str, int]
+
+
+def filled_rows(text: str) -> Iterable[GridRow]:
+    """Split a text into rows of cells, without the empty ones."""
+    separator = delimited.find_separator(text)
+    separator = separator if separator != " " and separator in text else "\t"
+    rows = delimited.split_rows(delimited.without_padding(text, separator), separator, 1)
+    return (row for row in rows if "".join(row[1]).strip())
+
+
+def heading_key(cell: str) -> str:
+    """Return a heading without its case, its punctuation and a leading "rule"."""
+    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).lower())
+    return re.sub(r"^rule ?(?=\w\w|#)", "", " ".join(words))
+
+
+def roles_of(
+    heading: Sequence[str], taken: dict[str, int], n_spellings: int | None = None
+) -> dict[str, int]:
+    """Return the column of each role that a heading has, beside those that are `taken`."""
+    keys, columns = list(map(heading_key, heading)), dict(taken)
+    for role, spellings in _ROLES.items():
+        free = [at for at in range(len(keys)) if role == "class" or at not in columns.values()]
+        found = (
+            at for each in spellings[:n_spellings] for at in free if re.fullmatch(each, keys[at])
+        )
+        if role not in columns and (at := next(found, None)) is not None:
+            columns[role] = at
+    return columns
+
+
+def find_layout(rows: Sequence[GridRow], options: ReadOptions | None = None) -> Layout | None:
+    """Return the layout if the rows are a book that flags: conditions, and no classes."""
+    for start, (_, heading) in enumerate(rows):
+        if any(re.search("[<>=]", cell) for cell in heading if not cell.startswith(("sep=", "#"))):
+            continue
+        below = [cells for _, cells in rows[start + 1 :]]
+        if (column := _condition_column(heading, below)) is None:
+            continue
+        if len(heading) == 1 and any(len(cells) > 1 for cells in below[:1]):
+            continue  # A title such as "Rules".
+        columns = roles_of(heading, {"condition": column})
+        texts = [_INNER_TEXT.sub("", cell) for cell in _cells(below, column)]
+        # One arrow among conditions is a mistyped >=, and no sign of whole rules.
+        plain = [text for text in texts if not ARROW.search(text)]
+        n_conditions = sum(bool(re.search("[<>≤≥]", text)) for text in plain)
+        if any(map(THEN.search, texts)) or len(texts) - len(plain) > n_conditions:
+            return None
+        if "class" in columns and options:
+            words = set(_cells(below, columns["class"]))
+            if columns["class"] != columns.get("action") or not are_actions(words, options):
+                return None
+        return Layout(start, list(heading), columns)
+    return None
+
+
+def _cells(rows: list[list[str]], column: int) -> list[str]:
+    return [cell.strip() for cells in rows for cell in cells[column : column + 1] if cell.strip()]
+
+
+def _condition_column(heading: list[str], below: list[list[str]]) -> int | None:
+    keys = list(map(heading_key, heading))
+    named = [
+        at
+        for spellings in _ROLES["condition"]
+        for at, key in enumerate(keys)
+        if re.fullmatch(spellings, key)
+    ]
+    marked = (at for at in named if any(map(_OF_A_CONDITION.search, _cells(below, at))))
+    sure = (at for at in named if below and re.fullmatch(_ROLES["condition"][0], keys[at]))
+    return next(marked, next(sure, None))
+
+
+def are_actions(words: set[str], options: ReadOptions) -> bool:
+    """Tell whether what rules conclude is what to do with a row, and none of the classes."""
+    classes = options.classes or (() if options.y is None else options.y.unique().tolist())
+    known = Vocabulary([label for label in (*classes, options.positive) if label is not None])
+    if not (len(classes) or options.positive is not None) or not words:
+        return False
+    if any(known.find(each) >= 0 for word in words for each in (word, _TRUTHS.get(word, word))):
+        return False
+    return all(map(is_action, words))
+
+
+def is_action(word: str) -> bool:
+    """Tell whether a word is a usual one for flagging a row, or for letting it pass."""
+    return allows(word) or bool(_FLAGS.search(word))
+
+
+def likely_role(words: set[str]) -> str | None:
+    """Tell whether a column's words would switch some rules off, or let some rows pass."""
+    if any(map(is_numeral, words)) or not words:
+        return None
+    if {_SWITCHES.get(word.casefold()) for word in words} == {True, False}:
+        return "enabled"
+    return (
+        "action"
+        if len(words) > 1 and all(map(is_action, words)) and any(map(allows, words))
+        else None
+    )
+
+
+def allows(action: str) -> bool:
+    """Tell whether an action lets a row pass."""
+    return bool(_ALLOWS.fullmatch(action))
+
+
+def is_enabled(cell: str, heading: str) -> bool:
+    """Read a cell of the column that switches rules on or off."""
+    is_reversed = bool(re.search("disabled|inactive", heading_key(heading)))
+    if (
+        switch := _SWITCHES.get(cell.casefold(), None if cell or not is_reversed else False)
+    ) is None:
+        raise InputError(
+            f"{heading!r} is {cell[:40]!r}, which is neither on nor off. Write yes or no."
+        )
+    return switch != is_reversed if cell.casefold() not in ("disabled", "inactive") else False
+
+
+def rank_of(cell: str, heading: str) -> float:
+    """Read a priority, as a number that is lower for a rule that is asked earlier."""
+    text = re.sub(r"^p(?=\d)", "", cell.casefold())
+    if is_numeral(text):
+        return -float(text) if heading_key(heading) == "salience" else float(text)
+    if text and text not in _LEVELS:
+        raise InputError(f"{cell[:40]!r} is no priority. Write a number, or high, medium or low.")
+    return _LEVELS.get(text, float("inf"))

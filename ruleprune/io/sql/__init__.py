@@ -1,0 +1,1 @@
+"""SQL: conditions and queries, read and written in each database's dialect."""

@@ -1,0 +1,1 @@
+"""What a rule set achieves on a table."""

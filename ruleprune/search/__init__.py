@@ -1,0 +1,1 @@
+"""Searching for the few rules that fit a loss best."""
