@@ -1,4 +1,7 @@
-"""Loading a rule file together with its tables, whole or as scans."""
+"""Loading a rule file together with its tables, whole or as scans.
+
+Every command's options come from here, so heavy libraries are imported only where they are used.
+"""
 
 import sys
 from collections.abc import Collection, Hashable, Iterator
@@ -7,15 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, overload
 
-import numpy as np
-import pandas as pd
 import typer
 
-from ruleprune.core.formula import tests_in
-from ruleprune.core.frames import infer_classes
-from ruleprune.core.ruleset import RuleSet
-from ruleprune.core.scan import ChunkedDataset, Scan
-from ruleprune.core.schema import Schema
 from ruleprune.errors import (
     InputError,
     LimitError,
@@ -26,8 +22,6 @@ from ruleprune.errors import (
     warn,
 )
 from ruleprune.files import naming, note_input
-from ruleprune.io.rules.reading import RuleFile
-from ruleprune.io.scans.files import FilePart, example_cells
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -449,8 +443,10 @@ def _verify(rules: "RuleSet", rows: Labelled, subject: str, training: bool) -> N
         )
 
 
-def class_column(table: Scan, named: str | None, weights: str | None) -> str:
+def class_column(table: "Scan", named: str | None, weights: str | None) -> str:
     """Return the column that the rules name, else the last one that the files hold."""
+    from ruleprune.io.scans.files import FilePart
+
     if named in table.columns:
         return named
     first = table.parts[0]
@@ -459,9 +455,15 @@ def class_column(table: Scan, named: str | None, weights: str | None) -> str:
 
 
 def read_with_scan(
-    file: RuleFile, table: Scan, target: str | None, weights: str | None, has_classes: bool
-) -> RuleSet:
+    file: "RuleFile", table: "Scan", target: str | None, weights: str | None, has_classes: bool
+) -> "RuleSet":
     """Read rules, which learn from the whole table what their file does not declare."""
+    from ruleprune.core.formula import tests_in
+    from ruleprune.core.frames import infer_classes
+    from ruleprune.core.scan import ChunkedDataset
+    from ruleprune.core.schema import Schema
+    from ruleprune.io.scans.files import example_cells
+
     seen, tested, values = file.preview, list(table.columns), set[str]()
     if seen:
         names = {name.casefold() for name in seen.tested_names}
@@ -484,8 +486,11 @@ def read_with_scan(
     return file.rule_set(X, y) if seen else file.rule_set(X, None, infer_classes(y))
 
 
-def _ranked(sizes: pd.Series) -> pd.Series:
+def _ranked(sizes: "pd.Series") -> "pd.Series":
     """Return each class, and the two largest more often: a fallback is one of those."""
+    import numpy as np
+    import pandas as pd
+
     classes: list[Hashable] = sizes.index[np.argsort(-sizes.to_numpy(), kind="stable")].tolist()
     return pd.Series([*classes, *classes[:2], *classes[:1]])
 
