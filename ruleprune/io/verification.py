@@ -253,7 +253,7 @@ def verify(rules: RuleSet, X: Table, y: Labels = None) -> Verification:
 
 def _printed_figures(rules: RuleSet) -> dict[str, Floats]:
     figures = packed(rules).printed.figures
-    if packed(rules).printed.notes.keys() - {"monotone"} or figures:
+    if packed(rules).printed.notes.keys() - {"monotone", "model"} or figures.keys() - {"depth"}:
         return {name: figures[name] for name in (*_COUNTS, *_RATIOS) if name in figures}
     own = {"covered": packed(rules).counts.covered, "support": packed(rules).counts.support}
     if rules.schema.is_regression:

@@ -56,7 +56,7 @@ def hard_rows(rules, X, missing=True, extra=()):
             ]
             edits += [(row, condition.attribute, value) for end in ends for value in _around(end)]
     for name in X.select_dtypes("float"):
-        specials = [0.0, 1e-35, -1e-35, *([np.nan] if missing else [])]
+        specials = [0.0, 2e-35, -2e-35, *([np.nan] if missing else [])]
         edits += [(row, name, value) for row in range(30) for value in specials]
     edits += [(row, name, value) for row in range(60) for name, value in extra]
     rows = X.iloc[[row for row, _, _ in edits]].reset_index(drop=True)
@@ -71,6 +71,8 @@ def hard_rows(rules, X, missing=True, extra=()):
 
 def _around(end):
     single = np.float32(end)
+    if end == 0:  # Nearer to zero than this, a booster sees zero.
+        return [-2e-35, 0.0, 2e-35]
     centres = [np.float64(end), single]
     return [
         float(np.nextafter(at, way * np.inf) if way else at) for at in centres for way in (-1, 0, 1)

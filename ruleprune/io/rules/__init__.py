@@ -12,7 +12,7 @@ from ruleprune.core.schema import TASKS, Schema
 from ruleprune.errors import RulePruneError, check_choice, check_count
 from ruleprune.files import FilePath, decoded, naming, read_bytes
 from ruleprune.io.rules.formats import MODULES, readers
-from ruleprune.io.rules.reading import of_task, refuse_binary, refuse_text
+from ruleprune.io.rules.unsupported import of_task, refuse_binary, refuse_text
 from ruleprune.io.stored import parse_rules
 from ruleprune.io.suffixes import WORKBOOKS
 

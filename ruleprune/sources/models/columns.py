@@ -17,6 +17,7 @@ from ruleprune.core.values import in_order, plain
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError, suggestion, warn
 from ruleprune.sources.models.features import Feature
+from ruleprune.sources.models.forest import LIGHTGBM_ZERO
 from ruleprune.text.numbers import SINGLE_DIGITS, Cut, is_short, is_whole, rounded, shortest_cut
 
 
@@ -68,6 +69,12 @@ class Columns:
         if len(values) and is_whole(values):
             return "integer"
         return "float32" if is_short(values) or _parts_alike(np.unique(values), cuts) else None
+
+    def holds_tiny_numbers(self, column: int) -> bool:
+        """Tell whether a column has numbers beside zero that a booster may take for zero."""
+        if self.rows is None or self.dtype(column).kind != "f":
+            return False
+        return bool(self.rows.iloc[:, column].abs().between(0, LIGHTGBM_ZERO, "right").any())
 
     def features(self) -> list[Feature]:
         """Return each column as it is."""

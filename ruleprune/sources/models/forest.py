@@ -14,6 +14,7 @@ from ruleprune.sources.models.features import Feature
 
 LEAF = -1
 NO_BRANCH = -2
+LIGHTGBM_ZERO = float(np.float32(1e-35))  # LightGBM takes numbers up to this size for zero.
 NUMBER = 0  # In place of a booster's number of outputs: it predicts a number, and no class.
 
 
@@ -72,7 +73,8 @@ class Forest:
 
     A feature in `gaps` counts as missing from the first number there to just below the second.
     `monotone` has 1 for a feature with which the output can only rise, and -1 where it falls.
-    A forest for a numeric target has no classes, and may have `linear` terms.
+    A forest for a numeric target has no classes, and may have `linear` terms. `model` is what
+    `model_notes` says of a fitted tree model; a rule learner has none.
     """
 
     trees: Sequence[Nodes]
@@ -82,6 +84,7 @@ class Forest:
     gaps: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     monotone: Mapping[int, int] = field(default_factory=dict)
     linear: Sequence[LinearTerm] = ()
+    model: Mapping[str, Any] | None = None
 
     @property
     def is_regression(self) -> bool:
@@ -98,6 +101,17 @@ class Forest:
                 f"{listing(self.classes)}. Give one for each, in that order."
             )
         return self if classes is None else replace(self, classes=classes)
+
+
+def model_notes(loss: str | None, power: Any = None, **further: Any) -> dict[str, Any]:
+    """Describe a tree model by the loss that it was fitted to; None stands for any other.
+
+    The losses are log_loss, squared_error, absolute_error, poisson, gamma, and tweedie, which alone
+    has a `power`.
+    """
+    if loss == "tweedie":
+        further["power"] = float(power or 1.5)  # The default of both LightGBM and XGBoost.
+    return {"loss": loss, **further}
 
 
 def check_tree(tree: Nodes, n_features: int, n_deleted: int = 0) -> None:

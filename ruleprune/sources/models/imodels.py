@@ -22,6 +22,7 @@ from ruleprune.sources.models.forest import (
     chain,
     cut_above,
     margin_scores,
+    model_notes,
     refuse_several_targets,
     summing_policy,
 )
@@ -118,9 +119,15 @@ def read_figs(model: Any, features: list[Feature]) -> Forest:
     trees = list(map(_figs_nodes, model.trees_))
     if isinstance(model, RegressorMixin):
         refuse_several_targets(model.n_outputs)
-        return Forest(trees, features, (), summing_policy(0))
+        return Forest(trees, features, (), summing_policy(0), model=model_notes("squared_error"))
     default = int(np.vstack([tree.scores for tree in trees]).sum(axis=0).argmax())
-    return Forest(trees, features, model.classes_, Vote(default, link="softmax"))
+    return Forest(
+        trees,
+        features,
+        model.classes_,
+        Vote(default, link="softmax"),
+        model=model_notes("log_loss"),
+    )
 
 
 def read_shrunk(model: Any, features: list[Feature]) -> Forest:
@@ -157,7 +164,7 @@ def read_c45(model: Any, features: list[Feature]) -> Forest:
     left, feature, cut, chance = map(np.array, zip(*splits, strict=True))
     scores = np.column_stack([1 - chance, chance])
     tree = Nodes(left, left + 1, feature, cut, np.zeros(len(left), bool), scores)
-    return Forest([tree], features, model.classes_, Vote(0))
+    return Forest([tree], features, model.classes_, Vote(0), model=model_notes("log_loss"))
 
 
 def _figs_nodes(root: Any) -> Nodes:

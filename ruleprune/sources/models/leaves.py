@@ -19,7 +19,7 @@ from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.engine.threads import inlined, kernel
 from ruleprune.sources.models.columns import Columns
 from ruleprune.sources.models.features import Feature
-from ruleprune.sources.models.forest import LEAF, NO_BRANCH, Forest, Nodes, cut_above
+from ruleprune.sources.models.forest import LEAF, LIGHTGBM_ZERO, NO_BRANCH, Forest, Nodes, cut_above
 from ruleprune.sources.models.linear import with_linear_terms
 from ruleprune.sources.models.monotone import monotone_attributes
 from ruleprune.text.numbers import rounded
@@ -131,8 +131,8 @@ def _goes_left(nodes: Nodes, part: Ints, values: Floats, gap: tuple[float, float
 @kernel
 def walk(
     roots: Ints, left: Ints, right: Ints, splits: Splits, axes: Floats
-) -> tuple[Ints, Ints, Ints, tuple[Ints, Bools, Ints, Floats]]:
-    """Return the leaves from left to right, the offsets and members of their bodies, and regions.
+) -> tuple[Ints, Ints, Ints, Ints, tuple[Ints, Bools, Ints, Floats]]:
+    """Return the leaves from left to right, their depths, offsets and members, and the regions.
 
     The regions come as their attributes, whether missing values are in, offsets and ends. The
     first are the whole `axes`. Each branch adds one: what its path leaves of its attribute.
@@ -142,7 +142,7 @@ def walk(
     wider, starts = np.empty_like(attribute), 2 * np.arange(n_axes + n_nodes + 1)
     ends, n_regions = axes.copy().ravel(), n_axes
     leaves, offsets = np.empty(n_nodes, np.int64), np.zeros(n_nodes + 1, np.int64)
-    members, n_leaves = np.empty(n_nodes, np.int32), 0
+    members, depths, n_leaves = np.empty(n_nodes, np.int32), np.empty(n_nodes, np.int64), 0
     # The path: its regions, its attributes in order of first use, and the narrowest region of each.
     path, depth = np.empty(n_nodes, np.int64), 0
     tested, n_tested, narrowest = np.empty(n_axes, np.int64), 0, np.arange(n_axes)
@@ -175,9 +175,11 @@ def walk(
         for at in range(n_tested):
             members[offsets[n_leaves] + at] = narrowest[tested[at]]
         leaves[n_leaves], offsets[n_leaves + 1] = node, offsets[n_leaves] + n_tested
+        depths[n_leaves] = depth
         n_leaves += 1
     regions = attribute[:n_regions], missing[:n_regions], starts[: n_regions + 1], ends
-    return leaves[:n_leaves], offsets[: n_leaves + 1], members[: offsets[n_leaves]], regions
+    offsets = offsets[: n_leaves + 1]
+    return leaves[:n_leaves], depths[:n_leaves], offsets, members[: offsets[-1]], regions
 
 
 @inlined
@@ -216,12 +218,15 @@ def _rules_of_trees(forest: Forest, columns: Columns) -> RuleSet:
     nodes, roots = Nodes.joined(forest.trees)
     splits = splits_on_axes(nodes, forest.features, schema.attributes, forest.gaps)
     axes = np.array([_whole_axis(attribute) for attribute in schema.attributes], float)
-    leaves, offsets, members, regions = walk(roots, nodes.left, nodes.right, splits, axes)
-    table, numbers = _conditions(axes[:, 1] == np.inf, *regions)
+    splits = _with_plain_zeros(splits, columns)
+    leaves, depths, offsets, members, regions = walk(roots, nodes.left, nodes.right, splits, axes)
+    table, numbers = distinct_conditions(axes[:, 1] == np.inf, *regions)
     schema = replace(schema, attributes=_with_dtypes(schema, table, columns))
     scores, monotone = nodes.scores[leaves], monotone_attributes(forest, schema)
     bodies = Bodies.of(offsets, numbers.astype(np.int32)[members], table)
     printed = Printed(notes={"monotone": monotone} if monotone else {})
+    if forest.model is not None:  # The depths are the trees' shape, which `all_nodes` needs.
+        printed = Printed({"depth": depths.astype(float)}, {**printed.notes, "model": forest.model})
     if forest.is_regression:
         conclusions, outputs = Conclusions.of_numbers(len(leaves)), {"values": scores[:, 0]}
     else:
@@ -229,6 +234,18 @@ def _rules_of_trees(forest: Forest, columns: Columns) -> RuleSet:
         outputs = {} if policy.ranked and np.isin(scores, (0, 1)).all() else {"scores": scores}
     arrays = PackedRules(schema, bodies, conclusions, policy, printed=printed)
     return replaced(rule_set(arrays), **outputs)
+
+
+def _with_plain_zeros(splits: Splits, columns: Columns) -> Splits:
+    """Move to zero the cuts that only stand for it, unless the rows hold numbers as small."""
+    size, turns = np.abs(splits.turns), splits.turns.copy()
+    rounds_to_zero = size < np.finfo(np.float32).smallest_subnormal
+    is_lightgbms = np.isclose(size, LIGHTGBM_ZERO, rtol=1e-12, atol=0)
+    near = np.flatnonzero((rounds_to_zero | is_lightgbms) & (size > 0))
+    for column, members in groups(splits.attribute[owners(splits.offsets)[near]]).items():
+        if not columns.holds_tiny_numbers(column):
+            turns[near[members]] = np.where(turns[near[members]] > 0, np.nextafter(0, 1), 0)
+    return splits._replace(turns=turns)
 
 
 def _with_dtypes(schema: Schema, table: ConditionTable, columns: Columns) -> tuple[Attribute, ...]:
@@ -252,7 +269,7 @@ def _whole_axis(attribute: Attribute) -> tuple[float, float]:
     return 0 if is_boolean else -1, len(attribute.values)
 
 
-def _conditions(
+def distinct_conditions(
     numeric: Bools, attribute: Ints, missing: Bools, starts: Ints, ends: Floats
 ) -> tuple[ConditionTable, Ints]:
     """Return the distinct regions as conditions, and each region's number among those."""

@@ -14,6 +14,7 @@ from ruleprune.errors import RulePruneError, warn
 from ruleprune.sources.models.features import Feature
 from ruleprune.sources.models.forest import (
     LEAF,
+    LIGHTGBM_ZERO,
     NUMBER,
     Forest,
     Nodes,
@@ -21,6 +22,7 @@ from ruleprune.sources.models.forest import (
     cut_above,
     link_of,
     margin_scores,
+    model_notes,
     refuse_several_targets,
     set_bits,
     summing_policy,
@@ -35,10 +37,16 @@ _LINKS = {
     **dict.fromkeys(("poisson", "gamma", "tweedie"), "log"),
     **dict.fromkeys(("cross_entropy", "binary"), "logit"),
 }
+_LOSSES = {
+    **dict.fromkeys(_OBJECTIVES, "log_loss"),
+    **{name: name for name in ("poisson", "gamma", "tweedie")},
+    "regression": "squared_error",
+    "regression_l1": "absolute_error",
+}
 # Bits of a split's decision_type.
 _BY_CATEGORY, _MISSING_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 # LightGBM reads the numbers from the first to just below the second as zero.
-_ZERO = -float(np.float32(1e-35)), float(np.nextafter(float(np.float32(1e-35)), 1))
+_ZERO = -LIGHTGBM_ZERO, float(np.nextafter(LIGHTGBM_ZERO, 1))
 
 
 def lightgbm_columns(model: Any, X: Table | None) -> tuple[list[str] | None, int]:
@@ -87,7 +95,11 @@ def warn_of_rounding(forest: Forest, X: Table | None) -> None:
 
 def sections(text: str) -> list[dict[str, str]]:
     """Return the fields of the header, and then of each tree."""
-    return list(map(_fields, text.partition("\nend of trees")[0].split("\nTree=")))
+    trees, _, parameters = text.partition("\nend of trees")
+    header, *blocks = map(_fields, trees.split("\nTree="))
+    if power := re.search(r"\[tweedie_variance_power: ([\d.]++)\]", parameters):
+        header["power"] = power[1]
+    return [header, *blocks]
 
 
 def forest_of_sections(
@@ -99,6 +111,7 @@ def forest_of_sections(
 ) -> Forest:
     """Read the model's text; `categories` has a list for each such column of the training frame."""
     objective, *options = header.get("objective", "custom").split()
+    notes = model_notes(_LOSSES.get(objective), header.get("power"))
     if objective == "custom" and task == "regression":  # Its predictions are the plain sums.
         objective = "regression"
     link = link_of("LightGBM's objective", objective, _OBJECTIVES, _LINKS, task)
@@ -121,6 +134,7 @@ def forest_of_sections(
         summing_policy(0, link) if link else boosting_policy(np.zeros(n_outputs)),
         {feature: _ZERO for block in blocks for feature in _missing_at_zero(block).tolist()},
         signs_by_position(header.get("monotone_constraints", "").split()),
+        model=notes,
     )
 
 

@@ -23,6 +23,7 @@ from ruleprune.sources.models.forest import (
     cut_above,
     float32_cut_above,
     margin_scores,
+    model_notes,
     refuse_several_targets,
     set_bits,
     summing_policy,
@@ -46,7 +47,7 @@ def read_averaged(model: Any, features: list[Feature]) -> Forest:
         Vote(int(prior.argmax()), prior=prior) if len(classes) else Mean(otherwise=prior.item())
     )
     signs = signs_by_position(getattr(model, "monotonic_cst", None))
-    return Forest(trees, features, classes, policy, monotone=signs)
+    return Forest(trees, features, classes, policy, monotone=signs, model=_notes(model))
 
 
 def read_adaboost(model: Any, features: list[Feature]) -> Forest:
@@ -57,7 +58,9 @@ def read_adaboost(model: Any, features: list[Feature]) -> Forest:
         for tree, weight in zip(model.estimators_, adaboost_weights(model), strict=False)
     ]
     default = int(np.sum([tree.scores[0] for tree in trees], axis=0).argmax())
-    return Forest(trees, features, model.classes_, Vote(default, link="softmax"))
+    return Forest(
+        trees, features, model.classes_, Vote(default, link="softmax"), model=_notes(model)
+    )
 
 
 def refuse_median(model: Any, features: list[Feature]) -> Forest:
@@ -93,9 +96,9 @@ def read_boosted(model: Any, features: list[Feature]) -> Forest:
     ]
     start = unit * model._raw_predict_init(np.zeros((1, len(features))))[0]
     if n_outputs == NUMBER:
-        return Forest(trees, features, (), summing_policy(start))
+        return Forest(trees, features, (), summing_policy(start), model=_notes(model))
     policy = boosting_policy(start, np.array([1, 0]) if n_outputs == 1 else None)
-    return Forest(trees, features, model.classes_, policy)
+    return Forest(trees, features, model.classes_, policy, model=_notes(model))
 
 
 def read_histogram(model: Any, features: list[Feature]) -> Forest:
@@ -122,7 +125,19 @@ def read_histogram(model: Any, features: list[Feature]) -> Forest:
         policy = boosting_policy(start)
     else:
         policy = summing_policy(start, link.removesuffix("Link").lower())
-    return Forest(trees, features, classes, policy, monotone=signs_by_position(signs))
+    return Forest(
+        trees, features, classes, policy, monotone=signs_by_position(signs), model=_notes(model)
+    )
+
+
+def _notes(model: Any) -> dict[str, Any]:
+    """Name the loss: a booster's own, or the criterion by which trees for a number split."""
+    if not is_regressor(model):
+        return model_notes("log_loss")
+    loss = getattr(model, "loss", None) or getattr(model, "estimators_", [model])[0].criterion
+    loss = "squared_error" if loss == "friedman_mse" else loss
+    is_known = loss in ("squared_error", "absolute_error", "poisson", "gamma")
+    return model_notes(loss if is_known else None)
 
 
 def _nodes(estimator: Any, scores: Floats) -> Nodes:

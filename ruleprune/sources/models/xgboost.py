@@ -25,6 +25,7 @@ from ruleprune.sources.models.forest import (
     float32_cut_at,
     link_of,
     margin_scores,
+    model_notes,
     refuse_several_targets,
     summing_policy,
     with_coded_categories,
@@ -37,6 +38,14 @@ _LINKS = {
     **dict.fromkeys(("reg:pseudohubererror", "reg:absoluteerror", "reg:quantileerror"), "identity"),
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "log"),
     **dict.fromkeys(("reg:logistic", "binary:logistic"), "logit"),
+}
+_LOSSES = {
+    **dict.fromkeys(_OBJECTIVES, "log_loss"),
+    **dict.fromkeys(("reg:squarederror", "reg:linear"), "squared_error"),
+    "reg:absoluteerror": "absolute_error",
+    "count:poisson": "poisson",
+    "reg:gamma": "gamma",
+    "reg:tweedie": "tweedie",
 }
 _TO_MARGIN: dict[str, Any] = {"identity": np.positive, "log": np.log, "logit": logit}
 
@@ -106,6 +115,8 @@ def forest_of_learner(
         tree_nodes(stored["trees"][at], weights[at], stored["tree_info"][at], n_outputs)
         for at in range(n_trees)
     ]
+    objective = learner["objective"]
+    power = objective.get("tweedie_regression_param", {}).get("tweedie_variance_power")
     encodings = stored.get("cats", {}).get("enc") or [{}] * len(features)
     return Forest(
         trees,
@@ -114,6 +125,12 @@ def forest_of_learner(
         ),
         () if link else range(max(n_outputs, 2)),
         starting_policy(json.loads(settings["base_score"]), n_outputs, link),
+        # A base_margin takes the place of the base score. The model does not keep if it had one.
+        model=model_notes(
+            _LOSSES.get(objective["name"]),
+            power and f"{float(power):.7g}",
+            offset_replaces_start=True,
+        ),
     )
 
 

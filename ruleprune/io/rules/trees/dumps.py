@@ -22,7 +22,7 @@ from ruleprune.io.rules.saved_models import (
 )
 from ruleprune.sources.models import xgboost
 from ruleprune.sources.models.columns import Columns
-from ruleprune.sources.models.forest import LEAF, NUMBER, Forest, with_coded_categories
+from ruleprune.sources.models.forest import LEAF, NUMBER, Forest, model_notes, with_coded_categories
 
 Node = dict[str, Any]  # With the fields of the JSON dump.
 
@@ -42,7 +42,10 @@ def rules_of_dump(dumped: list[list[Node]], options: ReadOptions) -> RuleSet:
         ]
         features = [xgboost.numbered(feature, {}) for feature in columns.features()]
         features = with_coded_categories(features, trees)
-        forest = Forest(trees, features, () if link else range(max(n_outputs, 2)), policy)
+        notes = model_notes(None if link else "log_loss", offset_replaces_start=True)
+        forest = Forest(
+            trees, features, () if link else range(max(n_outputs, 2)), policy, model=notes
+        )
         rules = checked_rules(forest, columns, options)
     if link:
         warn(
