@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.databases import mariadb_url, postgres_url  # noqa: F401
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 # No deadline: the first example of a test may compile a kernel.
