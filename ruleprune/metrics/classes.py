@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import astuple, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,60 @@ def confusion_matrix(
     width = n_labels + 2
     cells = truth * width + predicted % width
     return totals_by(cells, weights, n_labels * width).reshape(n_labels, width)
+
+
+class Margins(NamedTuple):
+    """For each class, along the last axis: the rows rightly given it, all given it, and its own."""
+
+    right: Any
+    predicted: Any
+    actual: Any
+
+    @classmethod
+    def of(cls, confusion: Totals) -> Self:
+        """Sum a confusion matrix, or a stack of them."""
+        predicted = confusion.sum(axis=-2)[..., : confusion.shape[-2]]
+        return cls(confusion.diagonal(0, -2, -1), predicted, confusion.sum(axis=-1))
+
+    def recalls(self) -> Floats:
+        """Return each class's share of rows that were found; NaN for a class without rows."""
+        return share(self.right, self.actual)
+
+    def precisions(self) -> Floats:
+        """Return each class's share of predictions that were right; NaN if it has none."""
+        return share(self.right, self.predicted)
+
+    def f1_scores(self) -> Floats:
+        """Return each class's F1; NaN for a class with neither rows nor predictions."""
+        return share(2 * self.right, self.actual + self.predicted)
+
+    def accuracy(self) -> Floats:
+        """Return the share of rows that are right."""
+        return share(self.right.sum(axis=-1), self.actual.sum(axis=-1))
+
+    def g_mean(self) -> Floats:
+        """Return the geometric mean of the recalls of the classes that occur."""
+        with np.errstate(divide="ignore"):
+            return np.exp(mean_of_defined(np.log(self.recalls().clip(0))))
+
+    def mcc(self) -> Floats:
+        """Return Matthews' correlation, with abstention as one more prediction; 0 if undefined."""
+        n_rows = self.actual.sum(axis=-1, keepdims=True)
+        actual, predicted = share(self.actual, n_rows), share(self.predicted, n_rows)
+        abstained = 1 - predicted.sum(axis=-1)
+        spread = (1 - (predicted**2).sum(axis=-1) - abstained**2) * (1 - (actual**2).sum(axis=-1))
+        covariance = self.accuracy() - (predicted * actual).sum(axis=-1)
+        return covariance / np.sqrt(np.where(spread > 1e-14, spread, np.inf))
+
+
+def share(part: Any, whole: Any) -> Floats:
+    """Divide, with NaN where the whole is 0."""
+    return part / np.where(whole == 0, np.nan, whole)
+
+
+def mean_of_defined(by_class: Floats) -> Floats:
+    """Return the mean along the last axis of what is not NaN."""
+    return share(np.nansum(by_class, axis=-1), (~np.isnan(by_class)).sum(axis=-1))
 
 
 def accuracy(confusion: Totals) -> float:
