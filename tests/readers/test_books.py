@@ -132,7 +132,7 @@ def test_refusals(text, message, read):
 
 def test_classes_are_not_taken_for_actions(read):
     text = "condition,outcome\namount > 10,bad\namount < 9,good"
-    with pytest.warns(RulePruneWarning, match="all taken to flag"):
+    with pytest.raises(InputError, match="'bad' may flag a row or let it pass"):
         read(text)
     with pytest.raises(InputError, match="'outcome' holds classes"):
         read(text, data=(X, ["good", "bad", "bad"]))
@@ -199,7 +199,6 @@ def test_a_rule_that_is_off_or_allows_flags_nothing(tmp_path, heading, on, off):
     [
         "Type\nA,x > 1,Block\nB,x < 0,Allow",
         "Used\nA,x > 1,Y\nB,x < 0,N",
-        "Action\nA,x > 1,Block\nB,x < 0,Wave on",
     ],
 )
 def test_a_doubtful_column_or_action_is_named(tmp_path, text):
@@ -243,3 +242,21 @@ def test_a_saved_dummy_column_can_be_compared_by_size(tmp_path):
     (path := tmp_path / "rules.txt").write_text("IF web > 0.5 THEN 1\nELSE 0")
     rows = pd.DataFrame({"web": ["True", "False"]})
     assert rp.read_rules(path, data=rows).predict(rows).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("action", "flag"),
+    [
+        *[(word, 1) for word in ("Flagged", "AutoDecline", "Not approved", "Refer to the lender")],
+        *[(word, 0) for word in ("Not flagged", "NO_ALERT", "auto-approve", "No review required")],
+        *[(word, None) for word in ("Wave on", "Unblock", "Alert suppressed", "Flag and allow")],
+        *[(word, None) for word in ("Block (if new)", "Pass to review", "Hold lifted", "-1")],
+    ],
+)
+def test_an_action_is_known_or_refused(tmp_path, action, flag):
+    text = f"id,condition,action\nA,amount > 9,{action}"
+    if flag is None:
+        with pytest.raises(InputError, match="row 2 .* may flag a row or let it pass"):
+            book_of(tmp_path, text)
+    else:
+        assert book_of(tmp_path, text).predict(X).tolist() == [0, flag, flag]

@@ -1,5 +1,6 @@
 """What rule books have in common, in a sheet or in SQL: their two classes, names and faults."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,78 @@ _PAIRS: list[tuple[Hashable, Hashable]] = [
     *[(1, 0), ("true", "false"), ("yes", "no"), ("Yes", "No"), ("YES", "NO"), ("Y", "N")],
     ("y", "n"),
 ]
+_TRUTHS = {"1": True, "0": False, "True": 1, "False": 0}
 _MOST_LISTED = 200
+
+# An action is one of these verbs or nouns, in any of its forms, with words that only qualify it.
+_FLAGGING = (
+    r"block|review|flag(?:g)?|alert|alarm|declin|deny|deni|denial|reject|refer(?:r|ral)?|hold|held"
+    r"|challeng|escalat|investigat|quarantin|suspend|freez|frozen|stop(?:p)?|refus|warn|verify"
+    r"|step ?up|(?:black|block|deny|watch) ?list|3 ?ds(?:ecure)?|mfa|otp|hit|notify|report"
+)
+_ALLOWING = (
+    r"allow|accept|approv|pass|permit(?:t)?|(?:white|allow|safe) ?list|exempt|suppress|ignor|trust"
+    r"|safe|skip(?:p)?|clear|ok|okay|bypass|proceed|releas"
+)
+_QUALIFIERS = re.compile(
+    r"\b(?:auto(?:matic(?:ally)?)?|always|manual(?:ly)?|hard|soft|and|for|to|send|route|raise|needs?"
+    r"|requires?d?|request|immediate(?:ly)?|the|an?|transaction|payment|order|card|account|queue)\b"
+)
+_ENDING = r"(?:e|es|s|e?d|ing|al|ion)?"
+_ONE_ACTION = re.compile(rf"(?:({_FLAGGING})|{_ALLOWING}){_ENDING}(?: |$)")
+_FLAGGING_FURTHER = re.compile(  # As in "refer to an underwriter".
+    rf"(?:{_FLAGGING}){_ENDING} (?:\w+ )?(?:to|for|and|with|as|by|via) (.+)"
+)
+_DOUBT = re.compile(rf"\b(?:(?:{_ALLOWING}){_ENDING}|no|not|if|unless|only|when)\b|[?<>=]")
+_NEGATION = re.compile(r"(?:no|not|non|never|do not|don t) |un(?=flagged|blocked)")
+_PLAIN = {"1": True, "true": True, "0": False, "false": False, "none": False, "no action": False}
+
+
+def flags(action: str) -> bool | None:
+    """Tell whether an action flags a row or lets it pass; None if its words do not show which.
+
+    >>> [flags(word) for word in ("Manual review", "NO_ALERT", "Not approved", "Wave on")]
+    [True, False, True, None]
+    """
+    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", action.strip())
+    # Brackets hold a reason, as in "Allow (VIP)", unless they take the action back.
+    text, _, remark = text.lower().partition("(")
+    if re.search(r"\b(?:no|not|if|unless|only|shadow|test|off|disabled)\b", remark):
+        return None
+    text = " ".join(re.findall(r"[^\W_]+|[?<>=]", text))
+    if text in _PLAIN:
+        return _PLAIN[text] if action.strip()[0] != "-" else None
+    negation = _NEGATION.match(text)
+    text = re.sub(r"^auto(?=\w{4})(?!matic)", "", text[negation.end() :] if negation else text)
+    if not negation and (lead := _FLAGGING_FURTHER.fullmatch(text)):
+        return None if _DOUBT.search(lead[1]) else True
+    text = " ".join(_QUALIFIERS.sub("", text).split())
+    meanings = [bool(match[1]) for match in _ONE_ACTION.finditer(text)]
+    if len(set(meanings)) != 1 or _ONE_ACTION.sub("", text) or (negation and meanings[1:]):
+        return None
+    return meanings[0] != bool(negation)
+
+
+def known_action(action: str) -> bool:
+    """Do as `flags`, refusing an action that is not known."""
+    if (meaning := flags(action)) is None:
+        raise InputError(
+            f"the action {action[:80]!r} may flag a row or let it pass. Write block, review or "
+            f"allow, with your own word behind it if you like: review ({action[:40]}). If it is a "
+            "class, head its column 'class'."
+        )
+    return meaning
+
+
+def are_actions(words: set[str], options: ReadOptions) -> bool:
+    """Tell whether what rules conclude is what to do with a row, and none of the classes."""
+    classes = options.classes or (() if options.y is None else options.y.unique().tolist())
+    known = Vocabulary([label for label in (*classes, options.positive) if label is not None])
+    if not (len(classes) or options.positive is not None) or not words:
+        return False
+    if any(known.find(each) >= 0 for word in words for each in (word, _TRUTHS.get(word, word))):
+        return False
+    return any(flags(word) is not None for word in words)
 
 
 def flag_classes(options: ReadOptions) -> tuple[Hashable, Hashable | None]:

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ruleprune.core.expressions import parse_sql
 from ruleprune.core.formula import Formula, all_of, is_class
 from ruleprune.errors import InputError, RulePruneError, listing
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions
 from ruleprune.io.rules.predicates import Translator
-from ruleprune.io.rules.sheets.actions import Faults, flag_classes, make_names_unique
+from ruleprune.io.rules.sheets.actions import Faults, flag_classes, flags, make_names_unique
 from ruleprune.io.rules.sheets.headings import (
     Layout,
     allows,
@@ -130,7 +129,7 @@ def parse_book(rows: Sequence[GridRow], layout: Layout, options: ReadOptions) ->
     parsed = ParsedSet(sql=True, inferred=translator.inferred)
     _refuse_classes(entries.live, layout, options)
     positive, other = flag_classes(options)
-    if other is None and any(allows(entry.action) for entry in entries.live):
+    if other is None and any(flags(entry.action) is False for entry in entries.live):
         other = f"not {positive}"
     for entry in entries.live:
         with faults.of(entry.row, entry.name):
@@ -139,19 +138,14 @@ def parse_book(rows: Sequence[GridRow], layout: Layout, options: ReadOptions) ->
             body = all_of(bodies) if len(parts) > 1 else bodies[0]
             if len(parts) > 1:
                 entry.cells["condition"] = " AND ".join(f"({part})" for part in parts)
+            if options.dialect:
+                entry.cells["dialect"] = options.dialect
             label = other if allows(entry.action) else positive
             parsed.rules.append(ParsedRule(entry.row, body, is_class(label)))
     faults.report()
     if not parsed.rules:
         raise InputError("holds no rule that is enabled. Enable one, or add one below the heading.")
-    actions = dict.fromkeys(entry.action for entry in entries.live if entry.action)
     parsed.warnings += _unread_columns(entries, layout)
-    unusual = [action for action in actions if not is_action(action)]
-    if len(actions) > 1 and unusual:
-        parsed.warnings.append(
-            f"the actions {listing(unusual, 4)} are all taken to flag a row. If they are classes, "
-            "head their column 'class'; to let rows pass, write allow."
-        )
     entries.describe(parsed, {rule.line: rule.line for rule in parsed.rules}, options)
     parsed.default = None if other is None else is_class(other)
     return parsed
@@ -197,7 +191,7 @@ def _formula(text: str, translator: Translator, options: ReadOptions) -> Formula
     text = text if "'" in text else text.translate(_PLAIN)
     try:
         sql = _QUOTED_OR_DATE.sub(lambda part: f"'{part[1]}'" if part[1] else part[0], text)
-        return translator.translate(parse_sql(sql, translator.dialect))
+        return translator.read(sql)
     except RulePruneError:
         if options.X is not None or re.search("[{&∈≤≥≠]", text):
             with suppress(RulePruneError):

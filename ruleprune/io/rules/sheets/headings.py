@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ruleprune.core.values import Vocabulary
 from ruleprune.errors import InputError
 from ruleprune.io.numerals import is_numeral
 from ruleprune.io.rules.parsed import ReadOptions
+from ruleprune.io.rules.sheets.actions import are_actions, flags, known_action
 from ruleprune.io.rules.typed.reader import ARROW, THEN
 from ruleprune.io.tables import delimited
 from ruleprune.io.tables.header import GridRow
@@ -41,15 +41,6 @@ _OFF = (
 )
 _SWITCHES = dict.fromkeys(_ON.split(), True) | dict.fromkeys(_OFF.split(), False)
 _LEVELS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}
-_ALLOWS = re.compile(
-    r"(?i)(?:auto|always)?[- _]?(?:allow|accept|approv|pass|permit|white[- _]?list|exempt|suppress"
-    r"|ignor|trust|safe|skip|clear|ok)(?:e|e?d|[- _]?list(?:ed)?)?(?: ?\(.*\))?"
-    r"|(?:no|do not|don't) (?:action|alert|flag|block|review|decline)|0|false|none"
-)
-_FLAGS = re.compile(
-    r"(?i)block|review|flag|alert|decline|deny|reject|refer|hold|challenge|escalate|^(?:1|true)$"
-)
-_TRUTHS = {"1": True, "0": False, "True": 1, "False": 0}
 _OF_A_CONDITION = re.compile(r"(?i)[<>=≤≥≠]|\b(?:like|in|between|is|not)\b")
 _INNER_TEXT = re.compile(r"(?is)'[^']*+'|\bcase\s.*\send\b|--\s.*|/\*.*?\*/")
 
@@ -133,20 +124,9 @@ def _condition_column(heading: list[str], below: list[list[str]]) -> int | None:
     return next(marked, next(sure, None))
 
 
-def are_actions(words: set[str], options: ReadOptions) -> bool:
-    """Tell whether what rules conclude is what to do with a row, and none of the classes."""
-    classes = options.classes or (() if options.y is None else options.y.unique().tolist())
-    known = Vocabulary([label for label in (*classes, options.positive) if label is not None])
-    if not (len(classes) or options.positive is not None) or not words:
-        return False
-    if any(known.find(each) >= 0 for word in words for each in (word, _TRUTHS.get(word, word))):
-        return False
-    return all(map(is_action, words))
-
-
 def is_action(word: str) -> bool:
     """Tell whether a word is a usual one for flagging a row, or for letting it pass."""
-    return allows(word) or bool(_FLAGS.search(word))
+    return flags(word) is not None
 
 
 def likely_role(words: set[str]) -> str | None:
@@ -157,14 +137,14 @@ def likely_role(words: set[str]) -> str | None:
         return "enabled"
     return (
         "action"
-        if len(words) > 1 and all(map(is_action, words)) and any(map(allows, words))
+        if len(words) > 1 and all(map(is_action, words)) and False in map(flags, words)
         else None
     )
 
 
 def allows(action: str) -> bool:
     """Tell whether an action lets a row pass."""
-    return bool(_ALLOWS.fullmatch(action))
+    return bool(action) and not known_action(action)
 
 
 def is_enabled(cell: str, heading: str) -> bool:
