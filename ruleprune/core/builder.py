@@ -25,7 +25,7 @@ from ruleprune.core.values import in_order, is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.engine.bodies import Bodies
 from ruleprune.errors import RulePruneError, listing, suggestion
-from ruleprune.text.display import value_endings
+from ruleprune.text.display import shown_schema, value_endings
 
 
 class NumericRecord(NamedTuple):
@@ -184,7 +184,7 @@ def bodies_of_arrays(
 
 def unpack_rules(rules: PackedRules) -> list[Rule]:
     """Make an object of each rule."""
-    schema, counts = rules.schema, rules.counts
+    schema, counts = shown_schema(rules), rules.counts
     bodies = unpack_bodies(rules.bodies, unpack_conditions(rules.bodies.table, schema))
     if rules.values is None:
         labels = rules.conclusions.labels(schema)

@@ -254,6 +254,8 @@ class Dataset:
     def matcher(self, bodies: Bodies) -> Matcher:
         """Return the matcher of rule bodies on these rows."""
         columns = {at: self.column(self.schema.attributes[at]) for at in bodies.table.cells.cuts}
+        if (name := self.schema.exposure) is not None:
+            columns[self.schema.position(name)] = self.column(self.schema[name])
         return Matcher(bodies, columns, len(self), self.weights)
 
     @cached_property

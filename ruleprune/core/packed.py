@@ -30,7 +30,7 @@ from ruleprune.core.policies import (
     most_frequent_first,
     numeric_policy,
 )
-from ruleprune.core.schema import Attribute, Schema
+from ruleprune.core.schema import Attribute, Schema, usual_positive
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Bools, Floats, Ints, Totals, offsets_of, totals_by
 from ruleprune.engine.bodies import Bodies, ConditionTable
@@ -240,7 +240,8 @@ class PackedRules:
     `origins` has, for the pieces of a written rule that was split, the id of the first, and for
     any other rule its own. For a numeric target, `values` are what the rules conclude. A linear
     term multiplies its value by its one attribute, and has a row of `linear`: the low and high end
-    to which that is clipped, and its centre. Other rules have NaN there.
+    to which that is clipped, and its centre. Other rules have NaN there. `presumed` is the
+    class that the rules flagged when the set was first made, so no later fallback turns it round.
     """
 
     schema: Schema
@@ -257,6 +258,7 @@ class PackedRules:
     origins: Ints | None = None
     values: Floats | None = None
     linear: Floats | None = None
+    presumed: Hashable | None = None
 
     def __post_init__(self) -> None:
         if self.scores is not None and not np.isfinite(self.scores).all():
@@ -270,6 +272,37 @@ class PackedRules:
             ids=np.arange(len(self)) if self.ids is None else self.ids,
             counts=self.counts or Counts.unknown(len(self)),
         )
+        classes = self.schema.classes
+        if self.presumed not in classes:
+            vars(self)["presumed"] = self._flagged() if 0 < len(classes) <= 2 else None
+        if self.policy.class_weights is not None:
+            self._check_cutoff()
+
+    def _flagged(self) -> Hashable | None:
+        """Return the one class besides the fallback that is concluded; of two, always one."""
+        classes, sets = self.schema.classes, self.conclusions.sets
+        concluded = sets[np.bincount(self.conclusions.index, minlength=len(sets)) > 0].any(axis=0)
+        others = [at for at in range(len(classes)) if at != self.policy.default]
+        flagged = [at for at in others if at < len(concluded) and concluded[at]]
+        if len(flagged) == 1:
+            return classes[flagged[0]]
+        return classes[max(others, default=0)] if 0 < len(classes) <= 2 else None
+
+    def _check_cutoff(self) -> None:
+        policy = self.policy
+        if policy.vetoes:
+            reason = f"the policy {policy.name!r} decides without them"
+        elif policy.votes and policy.link == "normalise" and self._has_negative_votes():
+            reason = "negative votes give none unless the link is 'softmax'"
+        else:
+            return
+        raise RulePruneError(
+            f"a cut-off is one of probabilities, and {reason}. Go without: with_cutoff(None)."
+        )
+
+    def _has_negative_votes(self) -> bool:
+        start = self.policy.start(len(self.schema.classes))
+        return bool((csr_array(self.policy.contributions(self)).data < 0).any() or start.min() < 0)
 
     def _checked(self, weights: Any) -> Floats:
         """Return weights as floats. Only a policy that never adds them can take infinity."""
@@ -313,6 +346,33 @@ class PackedRules:
         if isinstance(self.policy, NumericPolicy):
             return self.policy.fallback_value
         return None if self.policy.default is None else self.schema.classes[self.policy.default]
+
+    @property
+    def positive(self) -> Hashable | None:
+        """The class that counts as a flag, if there is one; `RuleSet.positive` says which."""
+        usual = usual_positive(self.schema.classes, self.counts.class_sizes)
+        for label in (self.schema.positive, usual, self.presumed):
+            if label is not None:
+                return label
+        return self._flagged()
+
+    @property
+    def exposure(self) -> str | None:
+        """The attribute that multiplies the prediction, as it does only under the log link."""
+        return self.schema.exposure if self.policy.link == "log" else None
+
+    @property
+    def for_deciding(self) -> Self:
+        """A set without a cut-off that decides alike. Its scores are no probabilities."""
+        policy = self.policy
+        if policy.class_weights is None:
+            return self
+        plain = replace(policy, cutoff=None, class_weights=None)
+        if not policy.votes:
+            return replace(self, policy=plain)
+        factors, start, ties = policy.decision_terms(len(self.schema.classes))
+        scores = self.scores if (factors == 1).all() else self.contributions * factors
+        return replace(self, policy=replace(plain, intercept=start, tie_order=ties), scores=scores)
 
     @property
     def is_linear(self) -> Bools:
@@ -398,8 +458,12 @@ class PackedRules:
             filler = table.min(axis=-1, keepdims=True, initial=0) * losing
             return np.concatenate([table, np.repeat(filler, len(labels) - n_known, -1)], axis=-1)
 
+        weights = policy.class_weights
+        if weights is not None:
+            weights = np.pad(weights, (0, len(labels) - n_known), "minimum")
         return replace(
             self,
+            presumed=self.positive,
             schema=replace(self.schema, classes=tuple(labels), ordered=False),
             conclusions=replace(self.conclusions, sets=widened(self.conclusions.sets)),
             scores=widened(self.scores, losing=True),
@@ -409,6 +473,7 @@ class PackedRules:
                 tie_order=np.append(policy.ties(n_known), range(n_known, len(labels))),
                 intercept=widened(policy.intercept, losing=True),
                 prior=widened(policy.prior),
+                class_weights=weights,
             ),
         )
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -116,12 +116,15 @@ class Policy:
     registry: ClassVar[dict[str, type["Policy"]]] = {}
 
     # Classes are positions in the schema. `default` decides where no rule fires, and None abstains;
-    # `prior` gives those rows' probabilities.
+    # `prior` gives those rows' probabilities. The class with the highest probability times its
+    # entry of `class_weights` wins; of two classes, those weights come from the `cutoff`.
     default: int | None = None
     tie_order: Ints | None = None
     intercept: Floats | None = None
     link: str = "normalise"
     prior: Floats | None = None
+    cutoff: float | None = None
+    class_weights: Floats | None = None
 
     def __init_subclass__(cls, is_base: bool = False) -> None:
         if is_base:
@@ -179,6 +182,27 @@ class Policy:
         """Return what is added to the sums where any rule fires."""
         return self.intercept if self.votes and self.intercept is not None else np.zeros(n_classes)
 
+    def likeliest(self, shares: Floats) -> Ints:
+        """Return the class that each row of probabilities decides on, given the cut-off."""
+        ties = self.ties(shares.shape[1])
+        if self.class_weights is not None:
+            shares = shares * self.class_weights
+        return ties[shares[:, ties].argmax(axis=1)]
+
+    def decision_terms(self, n_classes: int) -> tuple[Floats, Floats, Ints]:
+        """Return how sums decide, with the cut-off worked in.
+
+        That is a factor for the rules' contributions to each class, the start, and the tie order.
+        """
+        ones, start, ties = np.ones(n_classes), self.start(n_classes), self.ties(n_classes)
+        weights = self.class_weights
+        if weights is None or not self.votes:
+            return ones, start, ties
+        ties = ties[np.argsort(-weights[ties], kind="stable")]
+        if self.link == "softmax":
+            return ones, start + np.log(weights / weights.min()), ties
+        return weights, start * weights, ties
+
     def own_classes(self, rules: RuleColumns) -> Ints:
         """Return each rule's class when it decides alone: its conclusion's best by score."""
         if not len(rules.lengths):
@@ -192,7 +216,8 @@ class Policy:
     def evidence(self, rules: RuleColumns) -> Evidence:
         """Return the policy and the rules' part in it, in the form that kernels take."""
         sets, index = rules.conclusions.sets, rules.conclusions.index
-        settings = self.start(sets.shape[1]), self.ties(sets.shape[1]), self.fallback
+        factors, start, ties = self.decision_terms(sets.shape[1])
+        settings = start, ties, self.fallback
         if self.ranked:
             standing = np.empty(len(index))
             standing[self.checked_order(rules)] = np.arange(len(index), 0, -1)
@@ -202,6 +227,7 @@ class Policy:
         table = csr_array(self.contributions(rules), dtype=float)
         if table.shape != (len(index), sets.shape[1]) or not np.isfinite(table.data).all():
             raise RulePruneError(f"{self.name} must give a finite number for each rule and class.")
+        table.data = table.data * factors[table.indices]
         if self.vetoes:
             allowed = csr_array(np.hstack([sets, np.ones((len(sets), 1))]))[index]
             table = hstack([table, allowed], "csr")
@@ -229,12 +255,13 @@ class Policy:
             fired = decisions.deciding >= 0
             shares[fired] = self._shares_of_rules(rules, decisions.deciding[fired])
         else:
-            evidence, verdicts = self.evidence(rules), np.empty(matcher.n_rows, np.int64)
+            evidence = replace(self, cutoff=None, class_weights=None).evidence(rules)
+            verdicts = np.empty(matcher.n_rows, np.int64)
             for rows, totals in matcher.tallies(evidence):
                 verdicts[rows] = evidence.verdicts(totals)
                 shares[rows] = self._shares_of_totals(totals, n_classes)
             decisions = self._settled(verdicts)
-        shares[decisions.by_rules == NO_RULE] = self._shares_of_fallback(n_classes)
+        shares[decisions.by_rules == NO_RULE] = self.shares_of_fallback(n_classes)
         return with_ties_broken(shares, decisions.final)
 
     def _settled(self, verdicts: Ints, deciding: Ints | None = None) -> Decisions:
@@ -252,11 +279,15 @@ class Policy:
         agreed = totals[:, 1 + n_classes : -1] == totals[:, -1:]
         return linked(np.where(agreed.any(axis=1, keepdims=True), agreed, sums))
 
-    def _shares_of_fallback(self, n_classes: int) -> Floats:
+    def shares_of_fallback(self, n_classes: int) -> Floats:
+        """Return the probabilities where no rule fires, as a table of one row."""
         if self.prior is not None:
             return linked(self.prior[None])
-        if self.intercept is not None and self.intercept.argmax() == self.default:
-            return linked(self.intercept[None], self.link)
+        if self.intercept is not None:
+            shares = linked(self.intercept[None], self.link)
+            is_moved = self.class_weights is not None and self.likeliest(shares)[0] == self.default
+            if is_moved or self.intercept.argmax() == self.default:
+                return shares
         return linked(1.0 * (np.arange(n_classes)[None] == self.fallback))
 
 
@@ -322,7 +353,13 @@ class Sum(NumericPolicy):
         fired, sums = matcher.row_sums(np.where(rules.is_linear, 0, rules.values)[:, None])
         for at, basis in linear_bases(rules, matcher):
             sums += rules.values[at] * basis
-        return self._decisions(fired > 0, INVERSE_LINKS[self.link](sums + self.start(1)))
+        numbers = INVERSE_LINKS[self.link](sums + self.start(1))
+        if rules.exposure is not None:
+            exposure = matcher.columns[rules.schema.position(rules.exposure)]
+            if (exposure < 0).any():
+                raise RulePruneError(f"the exposure {rules.exposure!r} is negative. Correct it.")
+            numbers = numbers * exposure
+        return Decisions(np.where(fired > 0, 0, NO_RULE), numbers)
 
 
 class Mean(NumericPolicy):

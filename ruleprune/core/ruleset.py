@@ -8,7 +8,7 @@ from typing import Any, Self, overload
 import numpy as np
 import pandas as pd
 
-from ruleprune.core import builder
+from ruleprune.core import builder, decision
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
 from ruleprune.core.dataset import AbsentColumnError, Dataset
@@ -19,7 +19,7 @@ from ruleprune.core.packed import Counts, Moments, PackedRules, under_policy
 from ruleprune.core.policies import Decisions, PolicyLike, find_policy, make_policy, task_of
 from ruleprune.core.rule import Rule
 from ruleprune.core.scan import ChunkedDataset, Scan, labelled_dataset
-from ruleprune.core.schema import TASKS, Schema, implied_schema
+from ruleprune.core.schema import TASKS, Schema, implied_schema, with_exposure
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals, owners
 from ruleprune.engine.matcher import Matcher
@@ -58,6 +58,12 @@ class RuleSet:
         By default, the schema's or the policy's. Rules that conclude a number have the policy
         ``"sum"``, with a number as `intercept` and the link ``"identity"``, ``"log"`` or
         ``"logit"``; or ``"mean"`` or ``"first"``, with a number as `default`.
+    positive : label, optional
+        The class that counts as a flag; see `RuleSet.positive`.
+    cutoff : float or mapping, optional
+        As for `with_cutoff`.
+    exposure : str, optional
+        For a sum under the log link, the column that multiplies the prediction.
 
     Examples
     --------
@@ -85,6 +91,9 @@ class RuleSet:
         intercept: Any = None,
         link: str = "normalise",
         task: str | None = None,
+        positive: Hashable | None = None,
+        cutoff: decision.Cutoff = None,
+        exposure: str | None = None,
     ) -> None:
         rules = list(rules)
         conditions = (condition for rule in rules for condition in rule.conditions)
@@ -104,7 +113,14 @@ class RuleSet:
             classes += [*(tie_order or ()), *(intercept or ()), *{default} - {None}]
             schema = implied_schema(conditions, classes)
         settings = make_policy(policy, schema, default, tie_order, intercept, link)
-        self._packed = builder.pack_rules(rules, schema, settings)
+        if exposure is not None:
+            if link != "log":
+                raise RulePruneError("an exposure multiplies a sum under link='log'. Give that.")
+            schema = with_exposure(schema, exposure)
+        arrays = builder.pack_rules(rules, schema, settings)
+        if positive is not None:
+            arrays = decision.with_positive(arrays, positive)
+        self._packed = decision.given_cutoff(arrays, cutoff)
 
     @classmethod
     def from_arrays(
@@ -174,8 +190,32 @@ class RuleSet:
 
     @property
     def attributes(self) -> tuple[str, ...]:
-        """The names of the attributes that some rule uses."""
-        return tuple(self.schema.names[at] for at in np.unique(self._packed.bodies.table.attribute))
+        """The names of the attributes that some rule uses, and the `exposure`."""
+        used = np.unique(self._packed.bodies.table.attribute).tolist()
+        if self.exposure is not None:
+            used = sorted({*used, self.schema.position(self.exposure)})
+        return tuple(self.schema.names[at] for at in used)
+
+    @property
+    def positive(self) -> Hashable | None:
+        """The class that counts as a flag, which cut-offs, audits, reasons and exports speak of.
+
+        It is the one that was given or read. Otherwise, of two classes, it is 1, True or yes;
+        else the rarer in training; else the one that the rules flagged when the set was made. Of
+        more classes it is None, unless the rules conclude only one besides the fallback.
+        """
+        return self._packed.positive
+
+    @property
+    def cutoff(self) -> decision.Cutoff:
+        """What `with_cutoff` set; otherwise 0.5 for two classes, and None for other sets."""
+        cutoff = decision.cutoff_of(self._packed)
+        return 0.5 if cutoff is None and len(self.classes) == 2 else cutoff
+
+    @property
+    def exposure(self) -> str | None:
+        """The column that multiplies a sum under the log link, or None."""
+        return self._packed.exposure
 
     @property
     def policy(self) -> str:
@@ -283,7 +323,7 @@ class RuleSet:
             the new values, and ``cleared_as`` the prediction on the changed row. ``checked`` tells
             whether only columns changed, and that row is clear with its expressions computed anew.
         positive : label, optional
-            The class that is a flag; by default, every class but the fallback.
+            The class that is a flag; by default the set's or, without one, all but the fallback.
         fixed : names of attributes
             Those that may not change.
 
@@ -297,7 +337,8 @@ class RuleSet:
         table = explain_rows(self._packed, matcher_of(self, data))
         if clear:
             require_classes(self, "clear=True", "looks for another class")
-            table = table.join(clearing_columns(self._packed, data, positive, fixed))
+            positive = self.positive if positive is None else positive
+            table = table.join(clearing_columns(self._packed.for_deciding, data, positive, fixed))
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def covers(self, X: Table) -> Any:
@@ -317,7 +358,31 @@ class RuleSet:
         else:
             covered, support, sizes = data.total(partial(_counts, self), self.attributes)
             counts = Counts(covered, support, sizes[: len(self.classes)], sizes.sum().item())
-        return self._of(replace(self._packed, counts=counts))
+        counted = replace(self._packed, counts=counts)
+        if self._packed.counts.class_sizes is not None and counted.positive != self.positive:
+            counted = decision.with_positive(counted, self.positive)  # The rarer in training.
+        return self._of(counted)
+
+    def with_cutoff(self, cutoff: decision.Cutoff) -> Self:
+        """Return the same rules and probabilities, with another point of decision.
+
+        In a list with scores, each rule and the fallback conclude anew.
+
+        Parameters
+        ----------
+        cutoff : float, mapping of label to float, or None
+            Of two classes, the `positive` one is predicted where its probability is at least
+            this. With a mapping, the highest probability times its class's weight wins; a class
+            that is left out weighs 1. With None, the likeliest class wins.
+
+        Examples
+        --------
+        >>> risky = Rule([Condition("x0", ">", 1)], "no", scores={"no": 0.7, "yes": 0.3})
+        >>> rules = RuleSet([risky], default="no").with_cutoff(0.2)
+        >>> rules.predict([[2], [0]]).tolist(), rules.predict_proba([[2]]).tolist()
+        (['yes', 'no'], [[0.7, 0.3]])
+        """
+        return self._of(decision.with_cutoff(self._packed, cutoff))
 
     def with_policy(self, policy: PolicyLike, weights: Any = None, default: Any = ...) -> Self:
         """Return the same rules under another policy.
@@ -333,9 +398,9 @@ class RuleSet:
         default : label or None, optional
             A new fallback, or None to abstain. By default it stays.
         """
-        return self._of(
-            under_policy(self._packed, find_policy(policy, self.schema.task), weights, default)
-        )
+        kind, cutoff = find_policy(policy, self.schema.task), decision.cutoff_of(self._packed)
+        changed = under_policy(decision.with_cutoff(self._packed, None), kind, weights, default)
+        return self._of(decision.with_cutoff(changed, cutoff))
 
     def to_frame(self, measures: Iterable[Measure] | Measure = ()) -> pd.DataFrame:
         """Return a row a rule: id, rule, conclusion, length, counts, weight and any measures."""
@@ -408,12 +473,26 @@ def replaced(rules: RuleSet, **columns: Any) -> RuleSet:
     return rules._of(replace(rules._packed, **columns))
 
 
+def with_positive(rules: RuleSet, label: Hashable | None) -> RuleSet:
+    """Return a set with a positive class; None fixes its own. No decision changes."""
+    return rules._of(decision.with_positive(rules._packed, label))
+
+
+def positive_position(
+    rules: RuleSet, positive: Hashable | None = None, classes: Sequence[Hashable] | None = None
+) -> int | None:
+    """Return the position of `positive`, or else of the set's own, among a table's `classes`."""
+    return decision.positive_position(rules._packed, positive, classes)
+
+
 def matcher_of(rules: RuleSet, X: Table) -> Matcher:
     """Return the matcher of a set on a table or a `Dataset`."""
     bodies = rules._packed.bodies
     try:
         return Dataset.of(rules.schema, X).matcher(bodies)
     except AbsentColumnError as error:
+        if error.attribute == rules.schema.exposure:
+            raise RulePruneError(f"{error} It is the exposure of these rules.") from None
         users = owners(bodies.offsets)[bodies.attributes == rules.schema.position(error.attribute)]
         rule = rules[users[0]]
         raise RulePruneError(f"{error} Rule {rule.name or rule.id} needs it: {rule}") from None

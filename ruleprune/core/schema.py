@@ -1,8 +1,8 @@
 """What rules may speak of: attributes and classes."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import starmap
 from typing import Any
@@ -37,6 +37,9 @@ class Attribute:
     expression : str, optional
         SQL that computes the attribute from a row's cells, as DuckDB would, unless the table has
         a column called `name`. Only operators and pure functions are allowed.
+    typical : value, optional
+        What a missing cell counts as. Conditions that let a missing value pass just where this
+        one does are printed without ``OR x is missing``. It changes no condition by itself.
 
     Examples
     --------
@@ -52,6 +55,7 @@ class Attribute:
     values: tuple[Hashable, ...] = ()
     dtype: str | None = field(default=None, compare=False, repr=False)
     expression: str | None = field(default=None, repr=False)
+    typical: Any = field(default=None, compare=False, repr=False)
 
     def __init__(
         self,
@@ -60,6 +64,7 @@ class Attribute:
         values: Iterable[Hashable] = (),
         dtype: str | None = None,
         expression: str | None = None,
+        typical: Any = None,
     ) -> None:
         if dtype is not None:
             check_choice(f"the dtype of {name!r}", dtype, DTYPES)
@@ -68,6 +73,10 @@ class Attribute:
         if kind == "numeric" and values:
             raise RulePruneError(f"{name!r} is numeric and takes no values. Make it nominal.")
         vars(self).update(name=str(name), kind=kind, values=values, dtype=dtype)
+        if typical is not None and kind == "numeric":
+            vars(self)["typical"] = Condition(name, "=", typical).as_intervals()[0].low
+        elif typical is not None:
+            vars(self)["typical"] = values[self.position(typical)]
         if expression is not None:
             from ruleprune.core.expressions import canonical  # sqlglot is slow to import.
 
@@ -101,6 +110,14 @@ class Attribute:
             )
         return position
 
+    def passes_typical(self, condition: Condition) -> bool:
+        """Tell whether there is a `typical` value, and it meets a condition."""
+        if self.typical is None:
+            return False
+        if self.kind == "numeric" or condition.values is None:
+            return any(interval.holds(self.typical) for interval in condition.as_intervals())
+        return (self.typical in condition.values) != condition.negated
+
     def condition(self, operator: str, value: Any = None, *, missing: bool = False) -> Condition:
         """Return a `Condition` on this attribute; ``<`` and its kin follow the listed order."""
         if self.kind == "numeric" or operator not in ("<", "<=", ">", ">="):
@@ -126,6 +143,10 @@ class Schema:
         Whether the classes run from low to high, so that conclusions print with ``>=`` and ``<=``.
     task : {"classification", "regression"}
         Whether rules conclude classes, or a number. For a number there are no classes.
+    positive : label, optional
+        The class that counts as a flag; see `RuleSet.positive`.
+    exposure : str, optional
+        The numeric attribute, such as years insured, that multiplies a sum under the log link.
 
     Examples
     --------
@@ -139,6 +160,8 @@ class Schema:
     target: str = "class"
     ordered: bool = False
     task: str = field(default=TASKS[0], repr=False)
+    positive: Hashable | None = field(default=None, compare=False, repr=False)
+    exposure: str | None = field(default=None, repr=False)
 
     def __init__(
         self,
@@ -147,6 +170,8 @@ class Schema:
         target: str = "class",
         ordered: bool = False,
         task: str = "classification",
+        positive: Hashable | None = None,
+        exposure: str | None = None,
     ) -> None:
         check_choice("task", task, TASKS)
         vars(self).update(
@@ -155,10 +180,15 @@ class Schema:
             target=str(target),
             ordered=bool(ordered),
             task=task,
+            exposure=exposure,
         )
         _distinct("the attributes", self.names)
         if self.is_regression and self.classes:
             raise RulePruneError("a numeric target has no classes. Give ().")
+        if positive is not None:
+            vars(self)["positive"] = self.classes[self.outcome.position(positive)]
+        if exposure is not None and self[exposure].kind != "numeric":
+            raise RulePruneError(f"the exposure {exposure!r} must be a numeric attribute.")
 
     @property
     def is_regression(self) -> bool:
@@ -194,6 +224,28 @@ class Schema:
 
     def __contains__(self, name: object) -> bool:
         return name in self._positions
+
+
+def with_exposure(schema: Schema, name: str | None) -> Schema:
+    """Return a schema with an exposure, which becomes its last attribute if it was none."""
+    added = [] if name is None or name in schema else [Attribute(name)]
+    return replace(schema, attributes=(*schema.attributes, *added), exposure=name)
+
+
+def usual_positive(classes: Sequence[Hashable], sizes: Any = None) -> Hashable | None:
+    """Return which of two classes is positive: 1, True or yes, else the rarer; or None.
+
+    >>> usual_positive(["No", "Yes"]), usual_positive(["bad", "good"], [30, 70])
+    ('Yes', 'bad')
+    """
+    if len(classes) != 2:
+        return None
+    for label in classes:
+        if str(label).strip().lower() in ("1", "1.0", "true", "yes"):
+            return label
+    if sizes is None or sizes[0] == sizes[1]:
+        return None
+    return classes[0] if sizes[0] < sizes[1] else classes[1]
 
 
 def implied_schema(conditions: Iterable[Condition], classes: Iterable[Hashable]) -> Schema:

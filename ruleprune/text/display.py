@@ -1,6 +1,7 @@
 """A rule set as text, as a frame and as a notebook's table."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from html import escape
 from typing import Any
 
@@ -10,6 +11,8 @@ import pandas as pd
 from ruleprune.core.measures import Measure, compute_measure, measure_name
 from ruleprune.core.packed import UNKNOWN, PackedRules, unpack_bodies, unpack_conditions
 from ruleprune.core.policies import Mean, NumericPolicy, Sum
+from ruleprune.core.schema import Schema
+from ruleprune.core.times import as_time
 from ruleprune.engine.arrays import Totals
 from ruleprune.text.rendering import conclusion_text, condition_text, rule_text, value_text
 
@@ -33,11 +36,41 @@ def summary(rules: PackedRules) -> str:
     return f"{size}; {rules.policy.description}"
 
 
+def shown_schema(rules: PackedRules) -> Schema:
+    """Return the schema with only those typical values that all conditions, and some, follow."""
+    schema = rules.schema
+    if all(each.typical is None for each in schema.attributes):
+        return schema
+    follows: dict[str, bool] = {}
+    for condition in unpack_conditions(rules.bodies.table, schema):
+        agrees = condition.missing == schema[condition.attribute].passes_typical(condition)
+        follows[condition.attribute] = agrees and follows.get(condition.attribute, True)
+    attributes = [
+        each if follows.get(each.name) or each.typical is None else replace(each, typical=None)
+        for each in schema.attributes
+    ]
+    return replace(schema, attributes=tuple(attributes))
+
+
+def typical_lines(rules: PackedRules) -> list[str]:
+    """Say once what missing values count as."""
+    pairs = [
+        (value_text(each.name), value_text(as_time(each.typical, each.dtype)))
+        for each in shown_schema(rules).attributes
+        if each.typical is not None
+    ]
+    if not pairs:
+        return []
+    (name, value), *others = pairs
+    return ["; ".join([f"A missing {name} counts as {value}", *map(" as ".join, others)])]
+
+
 def condition_texts(rules: PackedRules, exact: bool = False) -> list[str]:
     """Write each distinct condition."""
+    schema = shown_schema(rules)
     return [
-        condition_text(condition, rules.schema[condition.attribute], exact)
-        for condition in unpack_conditions(rules.bodies.table, rules.schema)
+        condition_text(condition, schema[condition.attribute], exact)
+        for condition in unpack_conditions(rules.bodies.table, schema)
     ]
 
 
@@ -102,6 +135,27 @@ def text_columns(rules: PackedRules) -> dict[str, list[str]]:
 
 
 def closing_lines(rules: PackedRules, exact: bool = False) -> list[str]:
+    """Write what stands under the rules. In `exact` text, the settings have the remarks."""
+    if exact:
+        return _ending_lines(rules, exact)
+    return [*_ending_lines(rules, exact), *_decision_lines(rules), *typical_lines(rules)]
+
+
+def _decision_lines(rules: PackedRules) -> list[str]:
+    policy, schema = rules.policy, rules.schema
+    if policy.cutoff is not None:
+        label, cutoff = value_text(rules.positive), number_text(policy.cutoff)
+        return [f"Predict {label} where its probability is at least {cutoff}"]
+    if policy.class_weights is not None:
+        pairs = zip(schema.classes, policy.class_weights.tolist(), strict=True)
+        weights = ", ".join(f"{value_text(label)} × {number_text(each)}" for label, each in pairs)
+        return [f"Predict by the weighted probabilities: {weights}"]
+    if rules.exposure is not None:
+        return [f"Multiply by the exposure {value_text(rules.exposure)}"]
+    return []
+
+
+def _ending_lines(rules: PackedRules, exact: bool) -> list[str]:
     """Write the intercept, if there is one, and the fallback."""
     if isinstance(policy := rules.policy, NumericPolicy):
         target = value_text(rules.schema.target)

@@ -65,7 +65,10 @@ def condition_formula(condition: ConditionLike, attribute: AttributeLike, style:
         tests.append(values_test(name, condition.values, scale, condition.negated))
     elif condition.negated:
         tests.append(Test(name, "is present"))
-    return Group("or", (*tests, *[Test(name, "is missing")] * condition.missing))
+    goes_without_saying = style == "short" and attribute and attribute.passes_typical(condition)
+    if condition.missing and not goes_without_saying:
+        tests.append(Test(name, "is missing"))
+    return Group("or", tuple(tests))
 
 
 def values_test(
@@ -151,7 +154,7 @@ def condition_text(
 ) -> str:
     """Write a condition. Unless `exact`, thresholds are as short as the column's values allow."""
     formula = condition_formula(condition, attribute, "exact" if exact else "short")
-    is_sql = attribute and attribute.expression == attribute.name and not exact
+    is_sql = not exact and attribute and attribute.expression and not attribute.name.isidentifier()
     dialect = _TEXT._replace(test=_expression_test) if is_sql else _TEXT
     return dialect.render(formula) or f"{value_text(condition.attribute)} in {{}}"
 
