@@ -281,9 +281,10 @@ class PackedRules:
     def _flagged(self) -> Hashable | None:
         """Return the one class besides the fallback that is concluded; of two, always one."""
         classes, sets = self.schema.classes, self.conclusions.sets
-        concluded = sets[np.bincount(self.conclusions.index, minlength=len(sets)) > 0].any(axis=0)
+        used = np.bincount(self.conclusions.index, minlength=len(sets)) > 0
+        concluded = set(np.nonzero(sets[used])[1].tolist())
         others = [at for at in range(len(classes)) if at != self.policy.default]
-        flagged = [at for at in others if at < len(concluded) and concluded[at]]
+        flagged = [at for at in others if at in concluded]
         if len(flagged) == 1:
             return classes[flagged[0]]
         return classes[max(others, default=0)] if 0 < len(classes) <= 2 else None
