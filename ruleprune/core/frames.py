@@ -338,7 +338,7 @@ def encode_column(attribute: Attribute, column: pd.Series) -> Floats:
     if mistaken := _other_case(values, positions, attribute.values):
         warn(
             f"the column {attribute.name!r} holds {mistaken[0]!r}, where the rules know "
-            f"{mistaken[1]!r}. It counts as another value; change its letter case if it is not."
+            f"{mistaken[1]!r}. It counts as another value; spell the two alike if it is not."
         )
     return np.array([*positions, np.nan]).take(codes)
 
@@ -412,7 +412,7 @@ def _codes(column: pd.Series) -> tuple[Ints, list[Any]]:
 def _other_case(
     values: Sequence[Any], positions: Sequence[int], known: Sequence[Any]
 ) -> tuple[Any, Any] | None:
-    """Find an unknown value that is a known one in another letter case."""
+    """Find an unknown value that is a known one but for its letter case, blanks or zeros."""
     unknown = [value for value, position in zip(values, positions, strict=True) if position < 0]
     folded = {spelling_key(str(value).casefold()): value for value in known} if unknown else {}
     for value in unknown:

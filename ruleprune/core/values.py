@@ -41,20 +41,43 @@ def spelling_key(value: object) -> Hashable:
 
 
 class Vocabulary:
-    """Finds a value among known ones: itself, or else the only one with its `spelling_key`."""
+    """Finds a value among known ones: itself, or else the only one that is another spelling of it.
 
-    def __init__(self, values: Sequence[Hashable]) -> None:
+    If `loose`, any value with the same `spelling_key` is one, which suits names, and print-outs
+    that lose blanks. If not, text equals only the same text, and a number or a Boolean the text
+    that spells it.
+    """
+
+    def __init__(self, values: Sequence[Hashable], loose: bool = True) -> None:
         self._exact = {value: position for position, value in enumerate(values)}
+        self._is_loose = loose
+
+    def find(self, value: Hashable) -> int:
+        """Return the value's position, or -1."""
+        if (position := self._exact.get(value)) is not None:
+            return position
+        if self._is_loose or not isinstance(value, str) or self._are_truths:
+            return self._by_spelling.get(spelling_key(value), -1)
+        return self._composed.get(value, self._not_text.get(spelling_key(value), -1))
 
     @cached_property
-    def _loose(self) -> dict[Hashable, int]:
+    def _by_spelling(self) -> dict[Hashable, int]:
         positions: dict[Hashable, int] = {}
         for value, position in self._exact.items():
             key = spelling_key(value)
             positions[key] = -1 if key in positions else position
         return positions
 
-    def find(self, value: Hashable) -> int:
-        """Return the value's position, or -1."""
-        position = self._exact.get(value)
-        return self._loose.get(spelling_key(value), -1) if position is None else position
+    @cached_property
+    def _not_text(self) -> dict[Hashable, int]:
+        return {spelling_key(v): at for v, at in self._exact.items() if not isinstance(v, str)}
+
+    @cached_property
+    def _composed(self) -> dict[Hashable, int]:
+        """The texts as the table readers give them, with a letter and its accent as one."""
+        return {normalize("NFC", v): at for v, at in self._exact.items() if isinstance(v, str)}
+
+    @cached_property
+    def _are_truths(self) -> bool:
+        """Whether the values are a Boolean's two, which programs spell True, TRUE and true."""
+        return len(self._exact) == 2 and set(self._by_spelling) == {"true", "false"}

@@ -193,7 +193,7 @@ class Inputs:
         with about(table_path):
             rows = self._labelled(table, rules, frame)
         is_same_size = packed(rules).counts.n_rows in (None, len(rows[0]))
-        if packed(rules).printed.figures and is_same_size and not self.sample_weight:
+        if _prints_counts(rules) and is_same_size and not self.sample_weight:
             _verify(rules, rows, f"{rules_path} against {table_path}", training)
         return self._under_policy(rules, rows if training else None), rows
 
@@ -233,7 +233,7 @@ class Inputs:
     def _rules_and_scan(
         self, rules_path: Path, table_path: Path, training: bool
     ) -> tuple["RuleSet", Labelled]:
-        from ruleprune.core.ruleset import RuleSet, packed
+        from ruleprune.core.ruleset import RuleSet
 
         rules, table = self._open_rules(rules_path), self._open_scan(table_path)
         with about(table_path):
@@ -242,7 +242,7 @@ class Inputs:
                 self.target = self.target or class_column(table, named, self.sample_weight)
                 rules = self._with_scan(rules, table, self.target)
             rows = self._chunked(table, rules)
-        if training and packed(rules).printed.figures:
+        if training and _prints_counts(rules):
             warn(f"{rules_path}: the counts that the file prints are not verified on a scan.")
         return self._under_policy(rules, rows if training else None), rows
 
@@ -426,6 +426,12 @@ def about(path: Path) -> Iterator[None]:
 
 def _named_target(file: "RuleFile") -> str | None:
     return (file.preview.target or "class") if file.preview else None
+
+
+def _prints_counts(rules: "RuleSet") -> bool:
+    from ruleprune.core.ruleset import packed
+
+    return bool(packed(rules).printed.figures.keys() - {"depth"})
 
 
 def _verify(rules: "RuleSet", rows: Labelled, subject: str, training: bool) -> None:

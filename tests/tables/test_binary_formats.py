@@ -1,3 +1,4 @@
+import zipfile
 from datetime import datetime
 from decimal import Decimal
 
@@ -6,17 +7,19 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from ruleprune import InputError, RulePruneWarning, read_table
+from ruleprune import InputError, read_table
 
 
 @pytest.fixture
 def workbook(tmp_path):
-    def save(**sheets):
+    def save(merged=(), **sheets):
         book = openpyxl.Workbook()
         for name, sheet_rows in sheets.items():
             sheet = book.create_sheet(name)
             for row in sheet_rows:
                 sheet.append(row)
+            for cells in merged:
+                sheet.merge_cells(cells)
         book.save(tmp_path / "book.xlsx")
         return tmp_path / "book.xlsx"
 
@@ -44,8 +47,8 @@ def test_excel_as_people_lay_it_out(workbook, rows):
 def test_excel_sheets(workbook):
     path = workbook(train=[["a", "c"], [1, 2]], test=[["a", "c"], [3, 4]])
     assert read_table(path, sheet="test")[1].tolist() == [4]
-    with pytest.warns(RulePruneWarning, match="'train', 'test' all hold tables"):
-        assert read_table(path)[1].tolist() == [2]
+    with pytest.raises(InputError, match="'train', 'test' all hold tables"):
+        read_table(path)
     with pytest.raises(InputError, match="Did you mean 'test'"):
         read_table(path, sheet="tset")
 
@@ -61,6 +64,39 @@ def test_excel_numbers_beside_text_with_decimal_commas(workbook):
 def test_excel_faults(workbook, cell, message):
     with pytest.raises(InputError, match=f"line 3: .*{message}"):
         read_table(workbook(data=[["a", "c"], [1.5, "x"], [cell, "y"], [2.5, "y"]]))
+
+
+def test_an_error_among_labels_is_refused_unless_it_marks_a_gap(workbook, rows):
+    path = workbook(data=[["a", "c"], ["#N/A", "x"], ["#REF!", "y"], ["red", "y"]])
+    with pytest.raises(InputError, match="cell A3 holds the error '#REF!'"):
+        read_table(path)
+    assert rows(*read_table(path, missing=["#REF!"])) == [[None, "x"], [None, "y"], ["red", "y"]]
+
+
+@pytest.mark.parametrize("was_computed", [False, True])
+def test_a_formula_s_zero_counts_only_if_it_was_computed(workbook, was_computed):
+    path = workbook(data=[["a", "c"], [0, "x"], ["=A2*2", "y"]])
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in members.items():
+            for blank in ("<v></v>", "<v/>", "<v />"):
+                text = text.replace(blank, "<v>0</v>")
+            archive.writestr(name, text.replace('fullCalcOnLoad="1"', "") if was_computed else text)
+    if was_computed:
+        assert read_table(path)[0]["a"].tolist() == [0, 0]
+    else:
+        with pytest.raises(InputError, match="cell A3 has no stored result"):
+            read_table(path)
+
+
+def test_a_merged_range_holds_for_all_its_cells(workbook, rows):
+    grid = [["Loans"], ["town", "a", "b", "c"], ["Oslo", 1, 2, "x"], [None, 3, None, "y"]]
+    path = workbook(["A1:D1", "A3:A4", "B4:C4"], data=[*grid, [None, 5, 6, "y"]])
+    assert rows(*read_table(path)) == [["Oslo", 1, 2, "x"], ["Oslo", 3, 3, "y"], [None, 5, 6, "y"]]
+    path = workbook(["A1:A2"], data=[["town", "pay", "c"], [None, "net", "sum"], ["Oslo", 1, "x"]])
+    with pytest.raises(InputError, match="line 2: the names of the columns"):
+        read_table(path)
 
 
 def test_parquet_keeps_its_types(tmp_path, rows):
