@@ -21,6 +21,7 @@ from ruleprune.core.packed import (
 from ruleprune.core.policies import Policy
 from ruleprune.core.rule import Rule
 from ruleprune.core.schema import Schema, implied_schema
+from ruleprune.core.task import REGRESSION
 from ruleprune.core.values import in_order, is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.engine.bodies import Bodies
@@ -74,14 +75,14 @@ class BadRuleError(RulePruneError):
 
 def pack_rules(rules: Rules, schema: Schema, policy: Policy, check: bool = True) -> PackedRules:
     """Put rules into columns and, unless they are another tool's, `check_conclusions`."""
-    ids, weights = _ids(rules), None
+    ids, weights, has_values = _ids(rules), None, schema.task == REGRESSION
     if any(rule.weight is not None for rule in rules):
         weights = np.array([_weight(rule) for rule in rules], float)
     packed = PackedRules(
         schema,
         pack_bodies([rule.alternatives for rule in rules], schema),
         Conclusions.of_numbers(len(rules))
-        if schema.is_regression
+        if has_values
         else Conclusions.of_labels([rule.conclusion for rule in rules], schema),
         policy,
         weights=weights,
@@ -92,7 +93,7 @@ def pack_rules(rules: Rules, schema: Schema, policy: Policy, check: bool = True)
         meta=object_column([rule.meta or {} for rule in rules]),
         origins=_origins(rules, ids),
     )
-    if schema.is_regression:
+    if has_values:
         return _with_numbers(packed, rules)
     return check_conclusions(packed) if check else packed
 
@@ -110,6 +111,19 @@ def _with_numbers(packed: PackedRules, rules: Rules) -> PackedRules:
     return check_linear_terms(replace(packed, values=values, linear=linear, counts=counts))
 
 
+def schema_of_rules(
+    rules: Sequence[Rule], task: str, default: Any, tie_order: Any, intercept: Any
+) -> Schema:
+    """Infer a schema from what rules and their settings mention."""
+    if task == REGRESSION:
+        return implied_numeric_schema(rules)
+    if is_number(intercept):
+        raise RulePruneError("intercept must map classes to numbers, or the policy be 'sum'.")
+    classes = [label for rule in rules for label in (*rule.conclusion, *(rule.scores or ()))]
+    classes += [*(tie_order or ()), *(intercept or ()), *{default} - {None}]
+    return implied_schema((each for rule in rules for each in rule.conditions), classes)
+
+
 def implied_numeric_schema(rules: Rules, target: str = "y") -> Schema:
     """Infer the schema of rules that conclude numbers; a linear term's attribute is numeric."""
     conditions = (
@@ -118,7 +132,7 @@ def implied_numeric_schema(rules: Rules, target: str = "y") -> Schema:
         for alternative in rule.alternatives
         for each in alternative
     )
-    return Schema(implied_schema(conditions, ()).attributes, (), target, task="regression")
+    return Schema(implied_schema(conditions, ()).attributes, (), target, task=REGRESSION)
 
 
 def check_linear_terms(rules: PackedRules) -> PackedRules:

@@ -23,6 +23,7 @@ from ruleprune.core.frames import (
     row_numbers,
 )
 from ruleprune.core.schema import Attribute, Schema
+from ruleprune.core.task import REGRESSION
 from ruleprune.core.values import Vocabulary
 from ruleprune.engine.arrays import Bools, Floats, Ints, Totals, totals_by
 from ruleprune.engine.bodies import Bodies
@@ -88,15 +89,13 @@ class _Source:
             )
 
     def labels(self, schema: Schema) -> tuple[Ints, list[Hashable]]:
-        if schema.is_regression:
-            return np.zeros(len(self.targets), np.int64), []
         if schema.classes not in self._labels:
             found = encode_labels(schema, as_labels(self.y, len(self.frame)))
             self._labels[schema.classes] = self._labels[tuple(found[1])] = found
         return self._labels[schema.classes]
 
     @cached_property
-    def targets(self) -> Floats:
+    def numbers(self) -> Floats:
         y = as_labels(self.y, len(self.frame))
         if y.dtype.kind in "mM":
             raise RulePruneError("the target holds times. Give it as a number, such as days.")
@@ -150,7 +149,7 @@ class Dataset:
         """Take rows with their classes, refusing an empty table."""
         data = cls.of(schema, X, y, sample_weight)
         require_rows(len(data))
-        data._source.labels(schema)
+        schema.task.encode_target(data._source, schema)
         return data
 
     @classmethod
@@ -159,11 +158,8 @@ class Dataset:
     ) -> Self:
         """Take labelled rows, under the schema that they imply, with any derived attributes."""
         if isinstance(X, cls):
-            if X.schema.is_regression:
-                raise RulePruneError(
-                    "a ranking from rows compares classes, and the target is a number. Rank by "
-                    "the rules, with mrevm or rule_frequency."
-                )
+            remedy = "Rank by the rules, with mrevm or rule_frequency."
+            X.schema.task.require_classes("a ranking from rows", remedy=remedy)
             schema = infer_schema(X.X, X.y, nominal)
             derived = [a for a in X.schema.attributes if a.expression and a.name not in schema]
             return X.under(replace(schema, attributes=(*schema.attributes, *derived)))
@@ -174,7 +170,7 @@ class Dataset:
     def for_regression(cls, X: pd.DataFrame, y: pd.Series, weights: Totals | None) -> Self:
         """Take `training_rows` whose target is a number."""
         attributes = [infer_attribute(name, column) for name, column in X.items()]
-        schema = Schema(attributes, (), "y" if y.name is None else y.name, task="regression")
+        schema = Schema(attributes, (), "y" if y.name is None else y.name, task=REGRESSION)
         return cls(schema, weights, _Source(X, y))
 
     def __len__(self) -> int:
@@ -259,16 +255,32 @@ class Dataset:
         return Matcher(bodies, columns, len(self), self.weights)
 
     @cached_property
-    def labels(self) -> Ints:
-        """Each row's position in `classes`."""
-        if self._relabelled is not None and not self.schema.is_regression:
+    def truth(self) -> Any:
+        """Each row's target as the task encodes it: a position in `classes`, or a number."""
+        if self._relabelled is not None:
             return self._relabelled
-        return self._own(self._source.labels(self.schema)[0])
+        return self._own(self.schema.task.encode_target(self._source, self.schema))
 
     @cached_property
+    def labels(self) -> Ints:
+        """The `truth`, where it is classes. For a target without classes, all rows are alike."""
+        return self.truth if self.classes else np.zeros(len(self), np.int64)
+
+    @property
     def targets(self) -> Floats:
-        """Each row's number, for a numeric target. Its `labels` are then all 0."""
-        return self._own(self._source.targets) if self._relabelled is None else self._relabelled
+        """The `truth`, where it is a number."""
+        return self.truth
+
+    @property
+    def strata(self) -> Ints:
+        """A group for each row, of which a fold or a sample should keep the shares."""
+        return self.schema.task.strata(self)
+
+    @property
+    def exposure(self) -> Floats | None:
+        """Each row's exposure, if the schema names one."""
+        name = self.schema.exposure
+        return None if name is None else self.column(self.schema[name])
 
     @property
     def mean_target(self) -> float:
@@ -278,7 +290,7 @@ class Dataset:
     @property
     def classes(self) -> list[Hashable]:
         """The schema's classes, and then any others that the table holds."""
-        return self._source.labels(self.schema)[1]
+        return self.schema.task.classes(self._source, self.schema)
 
     @property
     def class_sizes(self) -> Totals:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ruleprune.core.frames import decode_labels
 from ruleprune.core.packed import PackedRules
 from ruleprune.core.policies import Decisions, Sum, linear_bases
 from ruleprune.engine.arrays import Floats, Ints, offsets_of, owners
@@ -35,9 +34,7 @@ def explain_rows(rules: PackedRules, matcher: Matcher) -> pd.DataFrame:
     for firing, deciding in deciding_rules(rules, matcher, decisions):
         fired += _lists(ids, *firing)
         decided += _lists(ids, *deciding)
-    predictions: Any = decisions.final
-    if not rules.schema.is_regression:
-        predictions = decode_labels(rules.schema.classes, predictions)
+    predictions = rules.schema.task.decode(rules.schema.classes, decisions.final)
     cases = [decisions.by_rules >= 0, decisions.by_rules == CONFLICT, pd.notna(predictions)]
     return pd.DataFrame(
         {
@@ -72,7 +69,7 @@ def deciding_rules(
 
     Each is a pair: the rows' offsets, and positions of rules. The strongest favour comes first.
     """
-    is_plain = rules.policy.ranked or rules.schema.is_regression
+    is_plain = rules.policy.ranked or rules.values is not None
     table = None if is_plain else sparse.csr_array(rules.policy.contributions(rules))
     for rows, firing in matcher.incidence(1024):
         row, rule, label = owners(firing.indptr), firing.indices, decisions.by_rules[rows]

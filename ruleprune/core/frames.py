@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api import types
 
 from ruleprune.core.schema import Attribute, Schema
+from ruleprune.core.task import decode_labels  # noqa: F401
 from ruleprune.core.times import DAY, TIMES, column_seconds, time_dtype, to_seconds
 from ruleprune.core.values import in_order, is_number, spelling_key
 from ruleprune.engine.arrays import Floats, Ints, Totals
@@ -361,16 +362,6 @@ def encode_labels(schema: Schema, y: pd.Series) -> tuple[Ints, list[Hashable]]:
         positions[at] = len(labels)
         labels.append(values[at])
     return np.array(positions, np.int64).take(codes), labels
-
-
-def decode_labels(classes: Sequence[Hashable], positions: Ints) -> Any:
-    """Return labels, in an array of their own type; where a position is negative, None."""
-    labels = np.fromiter([*classes, None], object)
-    if (positions < 0).any():
-        return labels[np.maximum(positions, -1)]
-    typed = pd.Series(labels[:-1]).infer_objects() if len(set(map(type, classes))) == 1 else None
-    is_plain = typed is not None and typed.dtype.kind in "biuf"
-    return (np.asarray(typed) if is_plain else labels)[positions]
 
 
 def factorize(column: pd.Series) -> tuple[Ints, list[Any]]:

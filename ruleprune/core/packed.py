@@ -13,114 +13,27 @@ from scipy.sparse import csr_array
 from ruleprune.core import intervals as algebra
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
+from ruleprune.core.counts import UNKNOWN, Counts, Moments  # noqa: F401
 from ruleprune.core.intervals import Interval, Union
 from ruleprune.core.measures import (
     LOWER_IS_BETTER,
-    FourCounts,
     Measure,
-    compute_measure,
     find_measure,
     measure_name,
 )
 from ruleprune.core.policies import (
     Decisions,
-    NumericPolicy,
     Policy,
     Sum,
     most_frequent_first,
-    numeric_policy,
 )
 from ruleprune.core.schema import Attribute, Schema, usual_positive
 from ruleprune.core.values import is_number
-from ruleprune.engine.arrays import Bools, Floats, Ints, Totals, offsets_of, totals_by
+from ruleprune.engine.arrays import Bools, Floats, Ints, offsets_of
 from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.engine.evidence import Evidence
 from ruleprune.engine.matcher import Matcher
-from ruleprune.errors import RulePruneError, listing
-
-UNKNOWN = -1
-
-
-@dataclass(frozen=True, eq=False)
-class Counts:
-    """Each rule's covered and supporting rows, or `UNKNOWN`, and the table's rows by class.
-
-    `n_rows` can exceed the sum of `class_sizes`: a table may hold classes that the schema lacks.
-    A row counts as its weight. For a numeric target, every covered row supports its rule, and
-    `means` and `spreads` are of the target on those rows.
-    """
-
-    covered: Totals
-    support: Totals
-    class_sizes: Totals | None = None
-    n_rows: float | None = None
-    means: Floats | None = None
-    spreads: Floats | None = None
-
-    @classmethod
-    def unknown(cls, n_rules: int) -> Self:
-        """Return counts of which nothing is known."""
-        return cls(np.full(n_rules, UNKNOWN), np.full(n_rules, UNKNOWN))
-
-    @classmethod
-    def on_rows(
-        cls,
-        covered: Totals,
-        support: Totals,
-        labels: Ints,
-        n_classes: int,
-        weights: Totals | None = None,
-    ) -> Self:
-        """Return counts that were taken on rows with these labels and weights."""
-        sizes = totals_by(labels, weights, n_classes)
-        return cls(covered, support, sizes[:n_classes], sizes.sum().item())
-
-    def take(self, rules: Ints) -> Self:
-        """Return the chosen rules' counts."""
-        held = {name: getattr(self, name) for name in ("covered", "support", "means", "spreads")}
-        return replace(self, **{name: row[rules] for name, row in held.items() if row is not None})
-
-    def four(self, conclusions: Conclusions) -> FourCounts:
-        """Return the counts that measures take, with NaN for those that are unknown."""
-        p, covered = (np.where(x == UNKNOWN, np.nan, x) for x in (self.support, self.covered))
-        P = np.full(len(p), np.nan)
-        if self.class_sizes is not None:
-            P = (conclusions.sets @ self.class_sizes.astype(float))[conclusions.index]
-        return FourCounts(p, covered - p, P, (np.nan if self.n_rows is None else self.n_rows) - P)
-
-
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """Each rule's rows, and their targets' sums and squares about a `centre`, to save digits."""
-
-    rows: Totals
-    sums: Floats
-    squares: Floats
-    centre: float
-
-    @classmethod
-    def of(cls, matcher: Matcher, targets: Floats, centre: float) -> Self:
-        """Sum over each rule's rows."""
-        rows, sums, squares = matcher.sums((targets - centre) ** np.arange(3)[:, None])
-        kind = np.int64 if matcher.weights is None else matcher.weights.dtype
-        return cls(rows.astype(kind), sums, squares, centre)
-
-    def __add__(self, other: Self) -> Self:
-        totals = self.rows + other.rows, self.sums + other.sums, self.squares + other.squares
-        return type(self)(*totals, self.centre)
-
-    @property
-    def means(self) -> Floats:
-        """The mean target; NaN for a rule without rows."""
-        return self.centre + self._per_row(self.sums)
-
-    @property
-    def spreads(self) -> Floats:
-        """The standard deviation of the target."""
-        return np.sqrt((self._per_row(self.squares) - self._per_row(self.sums) ** 2).clip(0))
-
-    def _per_row(self, totals: Floats) -> Floats:
-        return totals / np.where(self.rows > 0, self.rows, np.nan)
+from ruleprune.errors import RulePruneError
 
 
 @dataclass(frozen=True, eq=False)
@@ -343,10 +256,8 @@ class PackedRules:
 
     @property
     def default(self) -> Hashable | None:
-        """The class where no rule fires, or None."""
-        if isinstance(self.policy, NumericPolicy):
-            return self.policy.fallback_value
-        return None if self.policy.default is None else self.schema.classes[self.policy.default]
+        """The prediction where no rule fires, or None."""
+        return self.policy.default_of(self.schema)
 
     @property
     def positive(self) -> Hashable | None:
@@ -397,7 +308,10 @@ class PackedRules:
 
     @property
     def contributions(self) -> Floats:
-        """What each rule adds to each class, under a policy that adds."""
+        """What each rule adds to each output, under a policy that adds.
+
+        The outputs are the classes, or the one number. A linear term adds this for each unit.
+        """
         return csr_array(self.policy.contributions(self), dtype=float).toarray()
 
     @property
@@ -411,17 +325,10 @@ class PackedRules:
 
     def measure(self, measure: Measure) -> Floats:
         """Return a measure of each rule, refusing if it needs counts that the set lacks."""
-        counts = self.counts.four(self.conclusions)
-        values = (
-            self._of_numbers(measure)
-            if self.schema.is_regression
-            else compute_measure(measure, counts)
-        )
-        undefined = np.isnan(values)
-        if self.schema.is_regression:  # A rule without rows has no mean.
-            undefined &= self.counts.covered != 0
+        values, undefined = self.schema.task.measure(self, measure)
         if undefined.any():
             first, name = int(undefined.argmax()), measure_name(measure)
+            counts = self.counts.four(self.conclusions)
             raise RulePruneError(
                 f"{name} needs training counts that rule {self.ids[first]} lacks. "
                 "Give the training table, or call rules.with_stats(X, y)."
@@ -429,23 +336,6 @@ class PackedRules:
                 else f"{name} is NaN for rule {self.ids[first]}. Define it there."
             )
         return values
-
-    def _of_numbers(self, measure: Measure) -> Floats:
-        counts, unknown = self.counts, np.full(len(self), np.nan)
-        rows = np.where(counts.covered == UNKNOWN, np.nan, counts.covered)
-        known = {
-            **dict.fromkeys(("covered", "support"), rows),
-            "coverage": rows / (counts.n_rows or np.nan),
-            "value": self.values,
-            "mean": counts.means,
-            "spread": counts.spreads,
-        }
-        if not isinstance(measure, str) or measure not in known:
-            raise RulePruneError(
-                f"{measure_name(measure)} compares classes, and these rules predict a number. "
-                f"Their measures are {listing(known)}."
-            )
-        return unknown if (values := known[measure]) is None else values
 
     def with_classes(self, labels: Sequence[Hashable]) -> Self:
         """Return the set with `labels`, which begin with its classes. No prediction changes."""
@@ -481,7 +371,7 @@ class PackedRules:
 
 def under_policy(rules: PackedRules, kind: type[Policy], weights: Any, default: Any) -> PackedRules:
     """Do the work of `RuleSet.with_policy`."""
-    if rules.schema.is_regression:
+    if rules.values is not None:
         return _under_numeric_policy(rules, kind, weights, default)
     policy, sizes = kind(**asdict(rules.policy)), rules.counts.class_sizes
     is_new = kind is not type(rules.policy)
@@ -516,7 +406,8 @@ def _under_numeric_policy(
                 "they are not in the target's units. Keep the policy, or prune to refit them."
             )
         number = rules.default if default is ... else default
-        policy = numeric_policy(kind, *((None, number) if kind is Sum else (number, None)))
+        setting: dict[str, Any] = {"intercept" if kind is Sum else "default": number}
+        policy = kind.of(rules.schema, **setting)
     if isinstance(weights, str) or callable(weights):
         weights = np.nan_to_num(rules.measure(weights))
     elif weights is not None and np.shape(weights) != (len(rules),):

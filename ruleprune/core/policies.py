@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.schema import Schema
+from ruleprune.core.task import CLASSIFICATION, REGRESSION, Task
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.engine.evidence import DOMINANCE, NO_RULE, RANKED, SUMMED, UNANIMOUS, Evidence
@@ -113,7 +114,9 @@ class Policy:
     adds: ClassVar[bool] = True
     weigh_by: ClassVar[str | None] = None
     links: ClassVar[tuple[str, ...]] = LINKS
-    registry: ClassVar[dict[str, type["Policy"]]] = {}
+    task: ClassVar[Task] = CLASSIFICATION
+    # By task and name: "first" is the name of a list of any task.
+    registry: ClassVar[dict[tuple[str, str], type["Policy"]]] = {}
 
     # Classes are positions in the schema. `default` decides where no rule fires, and None abstains;
     # `prior` gives those rows' probabilities. The class with the highest probability times its
@@ -132,12 +135,44 @@ class Policy:
         cls.name = vars(cls).get("name", cls.__name__.lower())
         cls.description = vars(cls).get("description", f"the policy {cls.name} decides")
         cls.adds = cls.adds and not cls.ranked
-        if cls.registry.get(cls.name, cls).__module__ != cls.__module__:
+        if cls.registry.get((cls.task, cls.name), cls).__module__ != cls.__module__:
             raise RulePruneError(f"there is a policy {cls.name!r} already. Give another name.")
-        cls.registry[cls.name] = cls
+        cls.registry[cls.task, cls.name] = cls
 
     def __post_init__(self) -> None:
         check_choice("link", self.link, self.links)
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        default: Any = None,
+        tie_order: Sequence[Hashable] | None = None,
+        intercept: Any = None,
+        link: str = "normalise",
+    ) -> Self:
+        """Return the policy with settings as users give them, which name classes by label."""
+        position, n_classes = schema.outcome.position, len(schema.classes)
+        order = None
+        if tie_order is not None:
+            order = np.array(list(dict.fromkeys([*map(position, tie_order), *range(n_classes)])))
+        start = None
+        if intercept is not None:
+            start = np.zeros(n_classes)
+            start[list(map(position, intercept))] = list(intercept.values())
+            if not np.isfinite(start).all():
+                raise RulePruneError(f"the intercept must be finite, not {dict(intercept)}.")
+        return cls(None if default is None else position(default), order, start, link)
+
+    def default_of(self, schema: Schema) -> Any:
+        """Return the prediction where no rule fires, as users give it; None abstains."""
+        return None if self.default is None else schema.classes[self.default]
+
+    def intercept_of(self, schema: Schema) -> Any:
+        """Return the start as users give it, or None."""
+        if self.intercept is None:
+            return None
+        return dict(zip(schema.classes, self.intercept.tolist(), strict=True))
 
     def order(self, rules: RuleColumns) -> Ints:
         """Return the rules' positions in the order in which they are asked."""
@@ -291,9 +326,6 @@ class Policy:
         return linked(1.0 * (np.arange(n_classes)[None] == self.fallback))
 
 
-POLICIES = Policy.registry
-
-
 def most_frequent_first(class_sizes: Totals) -> Ints:
     """Return the order of ties under ``dominance``."""
     return np.argsort(-class_sizes, kind="stable")
@@ -311,12 +343,47 @@ INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
 class NumericPolicy(Policy, is_base=True):
     """A policy for rules that conclude numbers. Where no rule fires, it gives `otherwise`."""
 
-    registry: ClassVar[dict[str, type[Policy]]] = {}
+    task = REGRESSION
     links: ClassVar[tuple[str, ...]] = ("identity",)
     sign: ClassVar[str] = "="
 
     link: str = "identity"
     otherwise: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        default: Any = None,
+        tie_order: Sequence[Hashable] | None = None,
+        intercept: Any = None,
+        link: str = "normalise",
+    ) -> Self:
+        """Return the policy with its fallback or, for a sum, its start."""
+        for name, number in (("default", default), ("intercept", intercept)):
+            if number is not None and not (is_number(number) and math.isfinite(number)):
+                raise RulePruneError(
+                    f"for a numeric target, {name} must be a number, not {number!r}."
+                )
+        if (default if cls is Sum else intercept) is not None:
+            raise RulePruneError("a sum takes an intercept, and the other policies a default.")
+        return cls(
+            intercept=None if intercept is None else np.array([intercept], float),
+            link="identity" if link == "normalise" else link,
+            otherwise=None if default is None else float(default),
+        )
+
+    def default_of(self, schema: Schema) -> float | None:
+        """Return `fallback_value`."""
+        return self.fallback_value
+
+    def intercept_of(self, schema: Schema) -> float | None:
+        """Return the one number, or None."""
+        return None if self.intercept is None else float(self.intercept[0])
+
+    def contributions(self, rules: Any) -> Floats:
+        """Return the values, as the one column."""
+        return rules.values[:, None]
 
     @property
     def fallback_value(self) -> float | None:
@@ -442,44 +509,25 @@ class Dominance(Policy):
     vetoes, weigh_by = True, "support"
 
 
-def find_policy(policy: PolicyLike, task: str = "classification") -> type[Policy]:
+def policies_of(task: str = CLASSIFICATION) -> dict[str, type[Policy]]:
+    """Return a task's policies by name."""
+    return {name: kind for (own, name), kind in Policy.registry.items() if own == task}
+
+
+def find_policy(policy: PolicyLike, task: str = CLASSIFICATION) -> type[Policy]:
     """Return a policy's class. A name, which may come from a file, never imports anything."""
-    known = (NumericPolicy if task == "regression" else Policy).registry
+    known = policies_of(task)
     if isinstance(policy, type) and policy in known.values():
         return policy
-    check_choice(
-        "the policy of rules that predict a number" if task == "regression" else "policy",
-        policy,
-        known,
-    )
+    subject = f"the policy of rules that predict {Task.registry[task].predicts}"
+    check_choice("policy" if task == CLASSIFICATION else subject, policy, known)
     return known[str(policy)]
 
 
-def task_of(policy: PolicyLike) -> str:
-    """Return the task that a policy implies; ``first`` serves both, and implies classes."""
-    is_numeric = policy in NumericPolicy.registry and policy not in Policy.registry
-    return (
-        "regression"
-        if is_numeric or policy in NumericPolicy.registry.values()
-        else "classification"
-    )
-
-
-def numeric_policy(
-    policy: PolicyLike, default: Any = None, intercept: Any = None, link: str = "identity"
-) -> NumericPolicy:
-    """Return a policy for numbers, with its fallback or, for a sum, its start."""
-    kind: Any = find_policy(policy, "regression")
-    for name, number in (("default", default), ("intercept", intercept)):
-        if number is not None and not (is_number(number) and math.isfinite(number)):
-            raise RulePruneError(f"for a numeric target, {name} must be a number, not {number!r}.")
-    if (default if kind is Sum else intercept) is not None:
-        raise RulePruneError("a sum takes an intercept, and the other policies a default.")
-    start = None if intercept is None else np.array([intercept], float)
-    otherwise = None if default is None else float(default)
-    return kind(
-        intercept=start, link="identity" if link == "normalise" else link, otherwise=otherwise
-    )
+def task_of(policy: PolicyLike) -> Task:
+    """Return the task that a policy implies; of several, classes."""
+    tasks = [kind.task for kind in Policy.registry.values() if policy in (kind, kind.name)]
+    return tasks[0] if tasks and CLASSIFICATION not in tasks else CLASSIFICATION
 
 
 def make_policy(
@@ -490,17 +538,5 @@ def make_policy(
     intercept: Any = None,
     link: str = "normalise",
 ) -> Policy:
-    """Return a policy with settings that name classes by label."""
-    if schema.is_regression:
-        return numeric_policy(policy, default, intercept, link)
-    position, n_classes = schema.outcome.position, len(schema.classes)
-    order = None
-    if tie_order is not None:
-        order = np.array(list(dict.fromkeys([*map(position, tie_order), *range(n_classes)])))
-    start = None
-    if intercept is not None:
-        start = np.zeros(n_classes)
-        start[list(map(position, intercept))] = list(intercept.values())
-        if not np.isfinite(start).all():
-            raise RulePruneError(f"the intercept must be finite, not {dict(intercept)}.")
-    return find_policy(policy)(None if default is None else position(default), order, start, link)
+    """Return a policy of the schema's task, with settings as users give them."""
+    return find_policy(policy, schema.task).of(schema, default, tie_order, intercept, link)

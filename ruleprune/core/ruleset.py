@@ -13,17 +13,17 @@ from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
 from ruleprune.core.dataset import AbsentColumnError, Dataset
 from ruleprune.core.explaining import explain_rows, firing_matrix
-from ruleprune.core.frames import Labels, Table, decode_labels
+from ruleprune.core.frames import Labels, Table
 from ruleprune.core.measures import Measure
-from ruleprune.core.packed import Counts, Moments, PackedRules, under_policy
+from ruleprune.core.packed import PackedRules, under_policy
 from ruleprune.core.policies import Decisions, PolicyLike, find_policy, make_policy, task_of
 from ruleprune.core.rule import Rule
 from ruleprune.core.scan import ChunkedDataset, Scan, labelled_dataset
-from ruleprune.core.schema import TASKS, Schema, implied_schema, with_exposure
-from ruleprune.core.values import is_number
+from ruleprune.core.schema import Schema, implied_schema, with_exposure
+from ruleprune.core.task import find_task
 from ruleprune.engine.arrays import Floats, Ints, Totals, owners
 from ruleprune.engine.matcher import Matcher
-from ruleprune.errors import RulePruneError, check_choice, suggestion
+from ruleprune.errors import RulePruneError, suggestion
 from ruleprune.logic.clearing import clearing_columns
 from ruleprune.text import display
 
@@ -96,22 +96,11 @@ class RuleSet:
         exposure: str | None = None,
     ) -> None:
         rules = list(rules)
-        conditions = (condition for rule in rules for condition in rule.conditions)
-        check_choice("task", task := task or (schema.task if schema else task_of(policy)), TASKS)
-        if schema is not None and schema.task != task:
+        task = find_task(task or (schema.task if schema else task_of(policy)))
+        if schema is None:
+            schema = builder.schema_of_rules(rules, task, default, tie_order, intercept)
+        elif schema.task != task:
             raise RulePruneError(f"the schema is for {schema.task}. Give task={task!r} there.")
-        if schema is None and task == "regression":
-            schema = builder.implied_numeric_schema(rules)
-        elif schema is None:
-            if is_number(intercept):
-                raise RulePruneError(
-                    "intercept must map classes to numbers, or the policy be 'sum'."
-                )
-            classes = [
-                label for rule in rules for label in (*rule.conclusion, *(rule.scores or ()))
-            ]
-            classes += [*(tie_order or ()), *(intercept or ()), *{default} - {None}]
-            schema = implied_schema(conditions, classes)
         settings = make_policy(policy, schema, default, tie_order, intercept, link)
         if exposure is not None:
             if link != "log":
@@ -157,8 +146,8 @@ class RuleSet:
         >>> list(RuleSet.from_arrays(tests, [0, 2, 3], [0, 1, 0], ["bad", "good"]))
         [IF age < 25 AND home = rent THEN class = bad, IF age < 25 THEN class = good]
         """
-        if (schema.task if schema else task_of(policy)) == "regression":
-            raise RulePruneError("from_arrays takes classes. For a number, give RuleSet the rules.")
+        task = schema.task if schema else task_of(policy)
+        task.require_classes("from_arrays", "takes classes", "Give RuleSet the rules.")
         index, labels = pd.factorize(pd.Series(conclusions), use_na_sentinel=False)
         schema = schema or implied_schema(conditions, {*labels.tolist(), default} - {None})
         settings = make_policy(policy, schema, default)
@@ -235,10 +224,7 @@ class RuleSet:
     @property
     def intercept(self) -> dict[Hashable, float] | float | None:
         """Each class's START score under ``vote``, or the start of a sum; None if there is none."""
-        start = self._packed.policy.intercept
-        if start is not None and self.schema.is_regression:
-            return float(start[0])
-        return None if start is None else dict(zip(self.classes, start.tolist(), strict=True))
+        return self._packed.policy.intercept_of(self.schema)
 
     @property
     def link(self) -> str:
@@ -287,8 +273,7 @@ class RuleSet:
 
     def predict(self, X: Table) -> Any:
         """Return an array with each row's label or number; None or NaN where the set abstains."""
-        final = decide(self, X).final
-        return final if self.schema.is_regression else decode_labels(self.classes, final)
+        return self.schema.task.decode(self.classes, decide(self, X).final)
 
     def predict_proba(self, X: Table) -> Floats:
         """Return probabilities, rows by `classes`.
@@ -352,12 +337,8 @@ class RuleSet:
         """
         take = labelled_dataset if isinstance(X, Scan | ChunkedDataset) else Dataset.of
         data = take(self.schema, X, y, sample_weight)
-        if self.schema.is_regression:
-            found, n_rows = data.total(partial(_moments, self, data.mean_target), self.attributes)
-            counts = Counts(found.rows, found.rows, None, n_rows, found.means, found.spreads)
-        else:
-            covered, support, sizes = data.total(partial(_counts, self), self.attributes)
-            counts = Counts(covered, support, sizes[: len(self.classes)], sizes.sum().item())
+        match = partial(matcher_of, self)
+        counts = self.schema.task.count_rules(self._packed, data, match, self.attributes)
         counted = replace(self._packed, counts=counts)
         if self._packed.counts.class_sizes is not None and counted.positive != self.positive:
             counted = decision.with_positive(counted, self.positive)  # The rarer in training.
@@ -448,16 +429,6 @@ class RuleSet:
         return display.rules_html(self._packed)
 
 
-def _counts(rules: RuleSet, data: Dataset) -> tuple[Totals, Totals, Totals]:
-    concluded = rules._packed.conclusions.include
-    return *matcher_of(rules, data).counts(data.labels, concluded), data.class_sizes
-
-
-def _moments(rules: RuleSet, centre: float, data: Dataset) -> tuple[Moments, float]:
-    moments = Moments.of(matcher_of(rules, data), data.targets, centre)
-    return moments, data.weights_or_ones.sum().item()
-
-
 def packed(rules: RuleSet) -> PackedRules:
     """Return a set's arrays. Unlike `RuleSet`'s own members, they are no promise to users."""
     return rules._packed
@@ -505,11 +476,7 @@ def decide(rules: RuleSet, X: Table) -> Decisions:
 
 def require_classes(rules: RuleSet, subject: str, reason: str = "compares classes") -> None:
     """Refuse rules that predict a number."""
-    if rules.schema.is_regression:
-        raise RulePruneError(
-            f"{subject} {reason}, and these rules predict a number. For those there are prune "
-            "with max_rules, the threshold steps, DropRedundant, evaluate and explain."
-        )
+    rules.schema.task.require_classes(subject, reason)
 
 
 def require_rule_set(rules: object, function: str, numbers: bool = False) -> None:

@@ -8,12 +8,13 @@ from itertools import starmap
 from typing import Any
 
 from ruleprune.core.condition import Condition
+from ruleprune.core.task import CLASSIFICATION, REGRESSION, Task, find_task
 from ruleprune.core.times import TIMES
 from ruleprune.core.values import Vocabulary, in_order, plain
 from ruleprune.errors import RulePruneError, check_choice, listing, suggestion
 
 KINDS = ("numeric", "nominal", "ordinal")
-TASKS = ("classification", "regression")
+TASKS = (CLASSIFICATION, REGRESSION)
 DTYPES = ("integer", "float32", *TIMES)
 
 
@@ -40,6 +41,9 @@ class Attribute:
     typical : value, optional
         What a missing cell counts as. Conditions that let a missing value pass just where this
         one does are printed without ``OR x is missing``. It changes no condition by itself.
+    loose : bool
+        Whether a cell also meets a value that differs in blanks or in a number's spelling, as
+        the values in another tool's print-out may.
 
     Examples
     --------
@@ -56,6 +60,7 @@ class Attribute:
     dtype: str | None = field(default=None, compare=False, repr=False)
     expression: str | None = field(default=None, repr=False)
     typical: Any = field(default=None, compare=False, repr=False)
+    loose: bool = field(default=False, repr=False)
 
     def __init__(
         self,
@@ -65,6 +70,7 @@ class Attribute:
         dtype: str | None = None,
         expression: str | None = None,
         typical: Any = None,
+        loose: bool = False,
     ) -> None:
         if dtype is not None:
             check_choice(f"the dtype of {name!r}", dtype, DTYPES)
@@ -72,7 +78,7 @@ class Attribute:
         values = _distinct(f"the values of {name!r}", map(plain, values))
         if kind == "numeric" and values:
             raise RulePruneError(f"{name!r} is numeric and takes no values. Make it nominal.")
-        vars(self).update(name=str(name), kind=kind, values=values, dtype=dtype)
+        vars(self).update(name=str(name), kind=kind, values=values, dtype=dtype, loose=bool(loose))
         if typical is not None and kind == "numeric":
             vars(self)["typical"] = Condition(name, "=", typical).as_intervals()[0].low
         elif typical is not None:
@@ -159,7 +165,7 @@ class Schema:
     classes: tuple[Hashable, ...]
     target: str = "class"
     ordered: bool = False
-    task: str = field(default=TASKS[0], repr=False)
+    task: Task = field(default=CLASSIFICATION, repr=False)
     positive: Hashable | None = field(default=None, compare=False, repr=False)
     exposure: str | None = field(default=None, repr=False)
 
@@ -173,18 +179,16 @@ class Schema:
         positive: Hashable | None = None,
         exposure: str | None = None,
     ) -> None:
-        check_choice("task", task, TASKS)
         vars(self).update(
             attributes=tuple(attributes),
             classes=_distinct("the classes", map(plain, classes)),
             target=str(target),
             ordered=bool(ordered),
-            task=task,
+            task=find_task(task),
             exposure=exposure,
         )
         _distinct("the attributes", self.names)
-        if self.is_regression and self.classes:
-            raise RulePruneError("a numeric target has no classes. Give ().")
+        self.task.check_classes(self.classes)
         if positive is not None:
             vars(self)["positive"] = self.classes[self.outcome.position(positive)]
         if exposure is not None and self[exposure].kind != "numeric":
@@ -193,7 +197,7 @@ class Schema:
     @property
     def is_regression(self) -> bool:
         """Whether rules conclude a number."""
-        return self.task == "regression"
+        return self.task == REGRESSION
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ruleprune.core.measures import find_measure
-from ruleprune.core.policies import POLICIES, find_policy
+from ruleprune.core.policies import find_policy, policies_of
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.errors import RulePruneError, check_choice, check_count, listing
 from ruleprune.experiments.settings import about, check_flag, check_keys
@@ -97,7 +97,7 @@ class Recipe:
 def check_policy(policy: Any) -> None:
     """Refuse what is neither a policy nor the word for each source's own."""
     if isinstance(policy, str):
-        check_choice("policy", policy, [*POLICIES, OWN_POLICY])
+        check_choice("policy", policy, [*policies_of(), OWN_POLICY])
     else:
         find_policy(policy)
 

@@ -17,7 +17,7 @@ from ruleprune.core.builder import (
 )
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.packed import UNKNOWN, Counts, PackedRules, Printed
-from ruleprune.core.policies import POLICIES, NumericPolicy, Policy, numeric_policy
+from ruleprune.core.policies import NumericPolicy, Policy, policies_of
 from ruleprune.core.ruleset import RuleSet, packed, rule_set
 from ruleprune.core.schema import Attribute, Schema
 from ruleprune.engine.arrays import Ints, Totals, distinct_rows, offsets_of, owners
@@ -70,7 +70,7 @@ def stored_counts(rules: PackedRules) -> Counts:
 
 def stored_policy(name: str, task: str = "classification") -> type[Policy]:
     """Return the policy that a file names. Nothing is ever imported for a file."""
-    known = NumericPolicy.registry if task == "regression" else POLICIES
+    known = policies_of(task)
     if name not in known:
         raise InputError(
             f"the policy must be one of {listing(known)}, not {name!r}. If it is your own, "
@@ -203,7 +203,7 @@ def _packed_rules(document: dict[str, Any]) -> PackedRules:
         schema,
         _bodies(columns, _conditions(document["conditions"], schema)),
         Conclusions.of_numbers(n_rules) if is_numeric else _conclusions(document, n_classes),
-        _numeric_policy(document["policy"])
+        _numeric_policy(document["policy"], schema)
         if is_numeric
         else _policy(document["policy"], n_classes),
         weights=_floats(columns, "weight", n_rules),
@@ -297,9 +297,9 @@ def _policy(part: dict[str, Any], n_classes: int) -> Policy:
     return stored_policy(part["name"])(default, order, intercept, part["link"], prior)
 
 
-def _numeric_policy(part: dict[str, Any]) -> Policy:
+def _numeric_policy(part: dict[str, Any], schema: Schema) -> Policy:
     kind, start = stored_policy(part["name"], "regression"), _floats(part, "intercept", 1)
-    return numeric_policy(kind, part["default"], None if start is None else start[0], part["link"])
+    return kind.of(schema, part["default"], None, None if start is None else start[0], part["link"])
 
 
 def _counts(columns: dict[str, Any], training: dict[str, Any], n_classes: int) -> Counts:

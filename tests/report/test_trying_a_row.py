@@ -125,4 +125,4 @@ def test_what_the_page_cannot_run_is_not_guessed(show):
             assert cause in page.text("#try")
             assert page.all("#try input") == []
     finally:
-        del rp.Policy.registry["unusual"]
+        del rp.Policy.registry["classification", "unusual"]

@@ -14,6 +14,7 @@ from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.packed import PackedRules, Printed
 from ruleprune.core.ruleset import RuleSet, replaced, rule_set
 from ruleprune.core.schema import Attribute, Schema
+from ruleprune.core.task import REGRESSION
 from ruleprune.engine.arrays import Bools, Floats, Ints, distinct_rows, groups, offsets_of, owners
 from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.engine.threads import inlined, kernel
@@ -212,7 +213,7 @@ def rules_of_forest(forest: Forest, columns: Columns) -> RuleSet:
 def _rules_of_trees(forest: Forest, columns: Columns) -> RuleSet:
     schema, policy = Schema(columns.attributes(forest.features), forest.classes), forest.policy
     if forest.is_regression:
-        schema = replace(schema, target="y", task="regression")
+        schema = replace(schema, target="y", task=REGRESSION)
     if not forest.trees:
         return replaced(RuleSet((), schema), policy=policy)
     nodes, roots = Nodes.joined(forest.trees)

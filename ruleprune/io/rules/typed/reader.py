@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from ruleprune.core.formula import ALWAYS, Formula, Group, Test, all_of, tests_in
-from ruleprune.core.policies import POLICIES, NumericPolicy
+from ruleprune.core.policies import Policy
 from ruleprune.core.schema import TASKS, Attribute
 from ruleprune.errors import InputError
 from ruleprune.io.jsondata import parse_meta
@@ -324,11 +324,10 @@ def _runs_on(earlier: str, line: str) -> bool:
 
 def _read_setting(line: str, parsed: ParsedSet) -> bool:
     """Read a setting or a printed set's first line, and say whether it was one."""
-    policies = [*POLICIES.values(), *NumericPolicy.registry.values()]
-    described = {policy.description: policy for policy in policies}
+    described = {policy.description: policy for policy in Policy.registry.values()}
     if (summary := _SUMMARY.fullmatch(line)) and summary[1] in described:
         parsed.policy, parsed.names_policy = described[summary[1]].name, True
-        parsed.task = TASKS[issubclass(described[summary[1]], NumericPolicy)]
+        parsed.task = described[summary[1]].task
     elif setting := _SETTING.fullmatch(line):
         key, value = setting[1].lower(), setting[2].strip()
         if key == "task" and value.strip('"').lower() not in TASKS:
