@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.audits import display
-from ruleprune.audits.counts import FREQUENCIES, Book, Grouping, Sums, count
+from ruleprune.audits.counts import Book, Sums, count
 from ruleprune.audits.sheet import book_notes, check_not_an_input, write_sheet
 from ruleprune.audits.verdicts import Verdicts, decays, needed_rules, slopes
 from ruleprune.core.frames import Labels, Table
@@ -24,6 +24,7 @@ from ruleprune.io.jsondata import as_json
 from ruleprune.logic.findings import labels_of
 from ruleprune.metrics import alerts
 from ruleprune.metrics.stats import wilson_interval
+from ruleprune.pruning.books.periods import FREQUENCIES, Grouping
 from ruleprune.pruning.prune import PruneResult
 from ruleprune.text.display import RULES_SHOWN
 

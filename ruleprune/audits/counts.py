@@ -21,6 +21,7 @@ from ruleprune.engine.matcher import Matcher
 from ruleprune.engine.threads import kernel
 from ruleprune.errors import LimitError, RulePruneError, listing, suggestion
 from ruleprune.metrics import alerts
+from ruleprune.pruning.books.periods import Grouping
 
 
 @kernel
@@ -104,112 +105,6 @@ def first_and_alone(fired: Words, order: Ints) -> tuple[Ints, Words]:
         for word in range(len(once)):
             alone[rule, word] = fired[rule, word] & ~twice[word]
     return first, alone
-
-
-FREQUENCIES = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
-
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-
-
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """Rows by a `column`, a name or the cells themselves; without one, all rows are one group.
-
-    Dates are cut by the `frequency`, and missing cells are the group None.
-    """
-
-    argument: str = ""
-    column: str | pd.Series | None = None
-    frequency: str = "month"
-    most: int = 1
-
-    @classmethod
-    def of(
-        cls, argument: str, given: Any, data: AnyDataset, X: Table, sample_weight: Any, **more: Any
-    ) -> Self:
-        """Take a column's name, or a cell for each row of the `X` that `data` was made of."""
-        if isinstance(given, str):
-            if given not in data.names:
-                known = suggestion(given, data.names)
-                raise RulePruneError(f"{argument} names {given!r}, which is no column. {known}")
-            return cls(argument, data.X[given] if isinstance(data, Dataset) else given, **more)
-        if not isinstance(data, Dataset):
-            raise RulePruneError(f"with a scan, {argument} must be the name of one of its columns.")
-        n_rows = len(X if isinstance(X, Dataset) else as_frame(X))
-        if np.shape(given) != (n_rows,):
-            raise RulePruneError(
-                f"X has {n_rows} rows, but {argument} has the shape {np.shape(given)}. "
-                "Give a value a row, or one column's name."
-            )
-        # Rows that weigh nothing are gone from `data`.
-        left: Any = data.with_values(np.arange(n_rows), X, sample_weight).values
-        return cls(argument, pd.Series(paired(argument, given, X)).iloc[left.astype(int)], **more)
-
-    def keys(self, data: Dataset) -> tuple[Ints, list[Hashable]]:
-        """Return each row's position among the groups, and those."""
-        if self.column is None:
-            return np.zeros(len(data), np.int64), [None]
-        codes, found = pd.factorize(
-            data.X[self.column] if isinstance(self.column, str) else self.column
-        )
-        cells = found.astype(found.categories.dtype) if found.dtype == "category" else found
-        if (dates := _as_dates(cells)) is not None:
-            places, cells = pd.factorize(dates.to_period(FREQUENCIES[self.frequency]))
-            codes = np.append(places, -1)[codes]
-        self.check_size(len(cells))
-        labels = [*cells.tolist(), *([None] if (codes < 0).any() else [])]
-        return np.where(codes < 0, len(cells), codes).astype(np.int64), labels
-
-    def check_size(self, n_groups: int) -> None:
-        """Refuse more groups than a table of rules by groups can hold."""
-        if n_groups > self.most:
-            raise LimitError(
-                f"{self.argument} has more than {self.most:,} values, the limit for so many rules. "
-                "Bin the column, or choose a coarser one or a longer frequency."
-            )
-
-    def ordered(self, labels: Collection[Hashable]) -> list[Any]:
-        """Return groups in their own order, which for periods is that of time, with None last."""
-        known: list[Any] = [label for label in labels if label is not None]
-        self.check_size(len(known))
-        dtype: Any = getattr(self.column, "dtype", None)
-        if getattr(dtype, "ordered", False) and set(known) <= set(dtype.categories):
-            known = [label for label in dtype.categories if label in labels]
-        elif not any(isinstance(label, str) for label in known):
-            known.sort()
-        elif self.argument == "period" and len(known) > 1:
-            known = _in_order_of_time(known)
-        else:
-            known.sort(key=str)
-        return known + [None] * (None in labels)
-
-
-def _as_dates(cells: pd.Index) -> pd.DatetimeIndex | None:
-    kind = pd.api.types.infer_dtype(cells)
-    if kind in ("date", "datetime", "datetime64"):
-        return pd.DatetimeIndex(cells).tz_localize(None)
-    if kind == "string" and all(map(_ISO_DATE.match, cells)):
-        with suppress(ValueError):
-            return pd.to_datetime([cell[:10] for cell in cells], format="ISO8601")
-    return None
-
-
-def _in_order_of_time(labels: list[Any]) -> list[Any]:
-    """Sort labels such as 2025-W03, week 9 or March 2025. As text, 10 would come before 9."""
-    numerals = {label: re.findall(r"\d+", str(label)) for label in labels}
-    if len({re.sub(r"\d+", "0", str(label)) for label in labels}) == 1 and all(
-        len(found) == 1 or len(found[0]) == 4 for found in numerals.values()
-    ):
-        return sorted(labels, key=lambda label: list(map(int, numerals[label])))
-    with suppress(ValueError):
-        periods = {label: pd.Period(str(label)) for label in labels}
-        # 01/02/2025 may be in either month.
-        if {period.freqstr[0] for period in periods.values()} in ({"M"}, {"Q"}):
-            return sorted(labels, key=periods.__getitem__)
-    raise RulePruneError(
-        f"the order of the periods {listing(sorted(labels, key=str))} is not clear. Give dates, "
-        "numbers, text such as 2025-03 or an ordered categorical; or use by= (--by) for groups."
-    )
 
 
 _BLOCK_ROWS = 2**14

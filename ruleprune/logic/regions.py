@@ -224,8 +224,9 @@ def _cut(cuts: list[float], ends: set[float]) -> list[Interval]:
 
 def attribute_text(attribute: Attribute) -> str:
     """Write an attribute's name; one that is its SQL stands in brackets."""
-    is_sql = attribute.expression == attribute.name and attribute.name.isprintable()
-    return f"({attribute.name})" if is_sql else value_text(attribute.name)
+    name = attribute.name
+    is_sql = attribute.expression and name.isprintable() and not name.isidentifier()
+    return f"({name})" if is_sql else value_text(name)
 
 
 def is_boolean(attribute: Attribute) -> bool:

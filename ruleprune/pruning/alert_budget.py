@@ -13,21 +13,11 @@ from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.metrics import alerts
 from ruleprune.metrics.evaluate import evaluate
 from ruleprune.pruning.objective import Classes, Objective, RowLoss
-from ruleprune.pruning.search.budgeted import Patterns
+from ruleprune.pruning.books import has_book_policy, prune_book
 from ruleprune.pruning.search.frontier import Frontier
 from ruleprune.pruning.search.sample import copies_of
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, budget_of, rows_of
 from ruleprune.pruning.steps.automatic import Automatic, Choice
-
-_MULTIPLES_OF_THE_BUDGET = (0.1, 0.25, 0.5, 0.75, 1.25, 1.5, 2, 3, 5, 10)
-_MOST_SIZES = 16
-_BRIEF_EFFORT = 0.05
-
-_ON_TRAINING_ROWS = (
-    "The rules were chosen on the rows that score them, so these figures are optimistic: judge by "
-    "later rows."
-)
-_ON_VALIDATION_ROWS = "Each size and budget is scored on the validation rows, which chose nothing."
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,84 +110,16 @@ class AlertBudget(BuiltInStep):
 
     def run(self, rules: RuleSet, context: Context) -> Outcome:
         """Run the step."""
-        objective, policy = context.objective, packed(rules).policy
-        budget, *others = objective.constraints
+        budget, *others = context.objective.constraints
         assert isinstance(budget, MaxAlerts)
-        is_list = policy.ranked and policy.default != budget.positive
-        if others or not (is_list and len(rules)):
+        if others or not (has_book_policy(rules) and len(rules)):
             return self.recipe.run(rules, context)
-        data, most = rows_of(self, context), self.recipe.max_rules
-        most = len(rules) if most is None else budget_of(most, len(context.pinned))
-        search = _Search(rules, context, budget.positive)
-        chosen = search.best(budget.rate, most)
-        sizes = np.unique(np.linspace(len(context.pinned), len(chosen), _MOST_SIZES).astype(int))
-        smaller = (search.best(budget.rate, size, _BRIEF_EFFORT) for size in sizes[:-1])
-        sets = [*{len(each): each for each in smaller}.values(), chosen]
-        rates = [min(budget.rate * multiple, 1) for multiple in _MULTIPLES_OF_THE_BUDGET]
-        wider = [chosen, *(search.best(rate, most, _BRIEF_EFFORT) for rate in rates)]
-        scoring = data if self.recipe.validation is None else self._validation_rows(data)
-        method = _ON_TRAINING_ROWS if scoring is data else _ON_VALIDATION_ROWS
-        gap, sentences = search.gap(chosen, budget.rate, most), objective.complaints(chosen, data)
-        predicted = decide(chosen, data).final
-        caught = alerts.value_caught(data, predicted, budget.positive)
-        sentences.append(
-            f"The rules flag {alerts.alert_rate(data, predicted, budget.positive):.2%} of the "
-            f"training rows, and catch {caught:.1%} of the value. No choice within the budget "
-            f"catches more than {caught + gap:.1%}."
+        found = prune_book(
+            rules,
+            context,
+            positive=rules.classes[budget.positive],
+            max_alerts=float(budget.rate),
+            max_rules=self.recipe.max_rules,
+            validation=self.recipe.validation,
         )
-        predictions = [decide(each, scoring).final for each in sets]
-        frontier = Frontier.of(objective, scoring, sets, predictions, np.zeros(len(sets)))
-        by_size = frontier.table(len(sets) - 1, method)
-        by_size[["alert_rate", "value_caught"]] = _figures(sets, scoring, budget.positive)
-        return BudgetChoice(
-            chosen,
-            "the chosen rules catch more value within the budget of alerts",
-            note=" ".join([*sentences, method]),
-            figures={"gap": gap},
-            sets=tuple(sets),
-            frontier=by_size,
-            alert_frontier=_by_budget([budget.rate, *rates], wider, scoring, budget.positive),
-        )
-
-    def _validation_rows(self, data: Dataset) -> Dataset:
-        assert self.recipe.validation is not None
-        return Dataset.labelled(data.schema, *self.recipe.validation).with_values_like(data)
-
-
-class _Search:
-    """The search on patterns, in terms of rules and shares."""
-
-    def __init__(self, rules: RuleSet, context: Context, positive: int) -> None:
-        data, self._order = rows_of(self, context), packed(rules).order
-        self._rules, self._rng = rules, context.rng
-        self._patterns = Patterns.of(rules[self._order], data, positive)
-        self._pinned = context.pins.among(rules)[self._order]
-        self._n_rows, self._total = data.weights_or_ones.sum(), alerts.stakes(data, positive).sum()
-
-    def best(self, rate: float, most: int, effort: float = 1) -> RuleSet:
-        chosen = self._patterns.best(rate * self._n_rows, most, self._pinned, self._rng, effort)
-        return self._rules[np.sort(self._order[chosen])]
-
-    def gap(self, rules: RuleSet, rate: float, most: int) -> float:
-        chosen: Bools = np.isin(self._rules.ids, rules.ids)[self._order]
-        bound = self._patterns.bound(rate * self._n_rows, most, self._pinned)
-        return round(max(bound - self._patterns.totals(chosen)[1], 0) / (self._total or 1), 9)
-
-
-def _figures(sets: list[RuleSet], data: Dataset, positive: int) -> list[list[float]]:
-    predictions = (decide(each, data).final for each in sets)
-    scores = alerts.alert_rate, alerts.value_caught
-    return [[score(data, predicted, positive) for score in scores] for predicted in predictions]
-
-
-def _by_budget(
-    rates: list[float], sets: list[RuleSet], data: Dataset, positive: int
-) -> pd.DataFrame:
-    table = pd.DataFrame(_figures(sets, data, positive), columns=["alert_rate", "value_caught"])
-    table.insert(0, "max_alerts", rates)
-    table = table.assign(
-        rules=list(map(len, sets)),
-        ids=[each.ids.tolist() for each in sets],
-        chosen=table.index == 0,
-    )
-    return table.drop_duplicates("max_alerts").sort_values("max_alerts", ignore_index=True)
+        return BudgetChoice(**vars(found))

@@ -38,7 +38,10 @@ def test_the_choice_equals_exhaustive_search_and_the_bound_holds(seed, allowing,
     stake, best = (X.amount * y).to_numpy(), 0
     for subset in (list(c) for n in range(1, most + 1) for c in combinations(range(8), n)):
         flagged = fired[:, subset].any(axis=1) & (classes[subset][fired[:, subset].argmax(1)] == 1)
-        best = max(best, stake[flagged].sum() / stake.sum() * (flagged.sum() <= budget))
+        # All these rules meet, so each that flags needs every earlier one that allows.
+        last = max((rule for rule in subset if classes[rule]), default=0)
+        if flagged.sum() <= budget and set(np.flatnonzero(classes[:last] == 0)) <= set(subset):
+            best = max(best, stake[flagged].sum() / stake.sum())
     options = {"value": "amount", "positive": 1}
     result = rp.prune(book, X, y, keep_policy=True, max_alerts=budget, max_rules=most, **options)
     found = rp.evaluate(result.rules, X, y, **options)
