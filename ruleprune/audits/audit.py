@@ -21,8 +21,8 @@ from ruleprune.engine.arrays import Floats
 from ruleprune.errors import LimitError, RulePruneError, check_choice, listing
 from ruleprune.files import FilePath
 from ruleprune.io.jsondata import as_json
+from ruleprune.logic.actions import alert_class
 from ruleprune.logic.findings import labels_of
-from ruleprune.metrics import alerts
 from ruleprune.metrics.stats import wilson_interval
 from ruleprune.pruning.books.periods import FREQUENCIES, Grouping
 from ruleprune.pruning.prune import PruneResult
@@ -171,7 +171,7 @@ def audit(
     by : array, or str, optional
         Each row's group, such as its country, to see whom the book flags.
     positive : label, optional
-        The class that is an alert; by default, the one besides the fallback.
+        The class that is an alert; by default, ``rules.positive``.
     sample_weight : array of float, or str, optional
         How many rows each counts as, in intervals and tests too.
 
@@ -198,7 +198,7 @@ def audit(
             f"{len(rules):,}. Prune them first, or audit a part."
         )
     data = labelled_dataset(rules.schema, X, y, sample_weight).with_values(value, X, sample_weight)
-    book = Book.of(rules, alerts.required_class(rules, data.classes, positive))
+    book = Book.of(rules, alert_class(rules, positive, data.classes))
     most = min(MAX_GROUPS, MAX_RULES_BY_GROUPS // len(book))
     groupings = [
         Grouping.of(argument, given, data, X, sample_weight, frequency=frequency, most=most)

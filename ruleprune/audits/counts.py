@@ -1,25 +1,19 @@
 """What an audit counts in a table. All of it is sums over rows, so chunks add up."""
 
-import re
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from ruleprune.audits import counts as kernels
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.frames import Table, as_frame, paired
 from ruleprune.core.ruleset import RuleSet, decide, matcher_of, packed
-from ruleprune.core.scan import AnyDataset
 from ruleprune.engine.arrays import Bools, Floats, Ints, Words, distinct_rows, gather, offsets_of
 from ruleprune.engine.bits import count_bits, list_bits, pack, popcount
 from ruleprune.engine.matcher import Matcher
 from ruleprune.engine.threads import kernel
-from ruleprune.errors import LimitError, RulePruneError, listing, suggestion
 from ruleprune.metrics import alerts
 from ruleprune.pruning.books.periods import Grouping
 

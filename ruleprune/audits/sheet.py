@@ -18,8 +18,8 @@ from ruleprune.audits.display import SHARES
 from ruleprune.audits.verdicts import kind_of
 from ruleprune.core.ruleset import RuleSet, packed, require_rule_set
 from ruleprune.errors import InputError, RulePruneError, warn
-from ruleprune.files import read_bytes, read_text, replacing, write_text
-from ruleprune.io.spreadsheet import as_text
+from ruleprune.files import read_bytes, read_text, write_text
+from ruleprune.io.spreadsheet import csv_text, write_workbook
 from ruleprune.io.tables.delimited import find_separator, without_padding
 from ruleprune.io.tables.excel import sheet_rows
 from ruleprune.logic.findings import labels_of
@@ -176,17 +176,14 @@ def _load_workbook(path: Path, **options: bool) -> Any:
 def _write_delimited(sheet: _Sheet, added: pd.DataFrame, path: Path) -> None:
     separator = "\t" if path.suffix.lower() == ".tsv" else sheet.separator
     decimal = "," if separator == ";" else "."
-    text, width = io.StringIO(), sheet.width
-    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    rows, width = [], sheet.width
     for number, cells in enumerate(sheet.cells, start=1):
-        if number in added.index:
-            cells = cells + [""] * (width - len(cells)) + added.loc[number].tolist()
-        writer.writerow(
-            f"{cell:.14g}".replace(".", decimal) if isinstance(cell, float) else as_text(cell)
-            for cell in cells
-        )
+        figures = added.loc[number].tolist() if number in added.index else []
+        texts = [f"{c:.14g}".replace(".", decimal) if isinstance(c, float) else c for c in figures]
+        rows.append(cells + [""] * (width - len(cells)) + texts)
+    text = csv_text(pd.DataFrame(rows, dtype=object), separator, header=False)
     # Without the mark, Excel does not take a file for UTF-8.
-    write_text(path, "\ufeff" * (not text.getvalue().isascii()) + text.getvalue())
+    write_text(path, "\ufeff" * (not text.isascii()) + text)
 
 
 def _write_workbook(sheet: _Sheet, added: pd.DataFrame, path: Path) -> None:
@@ -219,8 +216,7 @@ def _write_workbook(sheet: _Sheet, added: pd.DataFrame, path: Path) -> None:
         corner = f"{get_column_letter(width + added.shape[1])}{len(sheet.cells)}"
         first = (tab.auto_filter.ref or f"A{sheet.heading_row}").split(":")[0]
         tab.auto_filter.ref = f"{first}:{corner}"
-    with replacing(path) as scratch:
-        tab.parent.save(scratch)
+    write_workbook(tab.parent, path)
 
 
 def _new_tab(sheet: _Sheet) -> Any:

@@ -1,16 +1,27 @@
 """What a rule book does with a row, as small numbers that can be counted."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.ruleset import RuleSet, decide, packed
+from ruleprune.core.ruleset import RuleSet, decide, packed, positive_position
 from ruleprune.engine.arrays import Ints, positions_of
+from ruleprune.errors import RulePruneError
 
 PASS = 0
+
+
+def alert_class(rules: RuleSet, positive: Hashable | None, classes: Sequence[Hashable]) -> int:
+    """Return the position among a table's classes of the one that is an alert."""
+    if (label := positive_position(rules, positive, classes)) is None:
+        raise RulePruneError(
+            "the rules do not tell which class is an alert. Name it with positive= (--positive)."
+        )
+    return label
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +41,7 @@ class Actions:
         """Take rules of which those for the class at this position flag."""
         arrays = packed(rules)
         flags = np.append(arrays.own_classes, arrays.policy.fallback) == positive
-        meta = [{}] * len(rules) if arrays.meta is None else arrays.meta
+        meta: Any = [{}] * len(rules) if arrays.meta is None else arrays.meta
         words = np.array([str(each.get("action") or "flag").casefold() for each in [*meta, {}]])
         found, names = pd.factorize(words[flags])
         codes = np.full(len(flags), PASS)

@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.ruleset import RuleSet, decide, packed
+from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.scan import AnyDataset
-from ruleprune.engine.arrays import Bools, Floats, Ints
+from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.metrics import alerts
 from ruleprune.metrics.evaluate import evaluate
-from ruleprune.pruning.objective import Classes, Objective, RowLoss
 from ruleprune.pruning.books import has_book_policy, prune_book
-from ruleprune.pruning.search.frontier import Frontier
+from ruleprune.pruning.objective import Classes, Objective, RowLoss
 from ruleprune.pruning.search.sample import copies_of
-from ruleprune.pruning.step import BuiltInStep, Context, Outcome, budget_of, rows_of
+from ruleprune.pruning.step import BuiltInStep, Context, Outcome
 from ruleprune.pruning.steps.automatic import Automatic, Choice
 
 

@@ -58,14 +58,14 @@ class Periods:
     @cached_property
     def sizes(self) -> Floats:
         """The rows of each period."""
-        return np.bincount(self.keys, self.data.weights_or_ones, len(self.labels))
+        return np.bincount(self.keys, self.data.weights_or_ones, len(self.labels)).astype(float)
 
     def load(self, actions: Ints, n_actions: int) -> Floats:
         """Count rows with these actions, actions by periods; the row `PASS` has all alerts."""
         cells, size = actions * len(self.labels) + self.keys, n_actions * len(self.labels)
         load = np.bincount(cells, self.data.weights_or_ones, size).reshape(n_actions, -1)
         load[PASS] = load[PASS + 1 :].sum(axis=0)
-        return load
+        return load.astype(float)
 
 
 def allowed_alerts(

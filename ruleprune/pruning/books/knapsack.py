@@ -24,7 +24,7 @@ _LARGEST_PROGRAM = 400_000  # Entries.
 
 
 class _Arrays(NamedTuple):
-    """A `Knapsack` as the kernels take it. Rule r fires on ``patterns[starts[r]:starts[r + 1]]``."""
+    """A `Knapsack` for the kernels. Rule r fires on ``patterns[starts[r]:starts[r + 1]]``."""
 
     starts: Ints
     patterns: Ints
@@ -62,11 +62,20 @@ class Knapsack:
     def _arrays(self) -> _Arrays:
         own = self.patterns
         return _Arrays(
-            *(each.astype(np.int64) for each in (own.by_rule.indptr, own.by_rule.indices)),
-            *(own.actions, own.periods, own.rows, own.values),
-            *(each.astype(np.int64) for each in (own.needs.indptr, own.needs.indices)),
-            *(self.lengths, self.pinned, self.admitted, self.budget * ROUNDING),
-            *(int(self.max_rules), int(self.max_conditions)),
+            own.by_rule.indptr.astype(np.int64),
+            own.by_rule.indices.astype(np.int64),
+            own.actions,
+            own.periods,
+            own.rows,
+            own.values,
+            own.needs.indptr.astype(np.int64),
+            own.needs.indices.astype(np.int64),
+            self.lengths,
+            self.pinned,
+            self.admitted,
+            self.budget * ROUNDING,
+            int(self.max_rules),
+            int(self.max_conditions),
         )
 
     def fits(self, chosen: Bools) -> bool:
@@ -257,7 +266,7 @@ def _best_addition(
     best, best_score, best_gain = -1, -np.inf, 0.0
     for rule in np.flatnonzero(_with_room(arrays, chosen) & ~tabu):
         for action in range(len(load)):
-            for period in range(load.shape[1]):
+            for period in range(len(load[action])):
                 trial[action, period] = load[action, period]
         alerts, gain = _add(arrays, rule, first, trial)
         then = _overrun(trial, arrays.budget)
@@ -270,7 +279,7 @@ def _best_addition(
         else:
             continue
         if score > best_score:
-            best, best_score, best_gain = rule, score, gain
+            best, best_score, best_gain = int(rule), score, gain
     return best, value + best_gain
 
 

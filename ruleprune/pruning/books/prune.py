@@ -9,11 +9,11 @@ import pandas as pd
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
-from ruleprune.core.ruleset import RuleSet, packed
+from ruleprune.core.ruleset import RuleSet, packed, positive_position
 from ruleprune.core.scan import AnyDataset
 from ruleprune.engine.arrays import Bools, Floats
 from ruleprune.errors import warn
-from ruleprune.logic.actions import PASS, Actions
+from ruleprune.logic.actions import PASS, Actions, alert_class
 from ruleprune.metrics import alerts
 from ruleprune.metrics.stats import wilson_interval
 from ruleprune.pruning.books.budgets import MaxAlerts, Periods, allowed_alerts, periods_over
@@ -60,7 +60,7 @@ def is_book(rules: RuleSet, data: AnyDataset, positive: Hashable | None = None) 
     arrays = packed(rules)
     if not (has_book_policy(rules) and len(rules)) or arrays.scores is not None:
         return False
-    label = alerts.flagged_class(rules, data.classes, positive)
+    label = positive_position(rules, positive, data.classes)
     if label is None:
         return False
     flags = arrays.own_classes == label
@@ -107,7 +107,7 @@ def prune_book(
         rules.n_conditions if max_conditions is None else max_conditions,
         drop_allow,
     )
-    actions = Actions.of(rules, alerts.required_class(rules, data.classes, positive))
+    actions = Actions.of(rules, alert_class(rules, positive, data.classes))
     training = _Rows(rules, actions, Periods.of(data, period, frequency), max_alerts)
     scoring = training
     if validation is not None:
@@ -117,7 +117,8 @@ def prune_book(
 
     is_plain = max_alerts is None and data.values is None and period is None
     if is_plain or (tolerance is not None and max_alerts is None):
-        chosen, smaller = search.shrinking(TOLERANCE if tolerance is None else tolerance, _MOST_SIZES)
+        tolerance = TOLERANCE if tolerance is None else tolerance
+        chosen, smaller = search.shrinking(tolerance, _MOST_SIZES)
         if scope.holds(chosen):
             reason = "the other rules catch nearly all that the book did"
             return _outcome(chosen, smaller, reason, training, scoring, [])
@@ -132,7 +133,9 @@ def prune_book(
     caught = np.nan_to_num(training.figures(chosen)["value_caught"])
     gap = round(max(search.bound(budget) / (training.total_value or 1) - caught, 0), 9)
     figures = {"gap": gap}
-    sentences = [f"No choice of these rules within the budget catches more than {caught + gap:.1%}."]
+    sentences = [
+        f"No choice within the budget catches more than {caught + gap:.1%}."
+    ]
     if periods_over(training.load(chosen), budget):
         sentences.insert(0, _NOT_MET)
         warn(_NOT_MET)
@@ -248,7 +251,7 @@ def _on_actions(chosen: RuleSet, training: _Rows) -> list[str]:
     moved = pd.Series(data.weights_or_ones)[(old != new) & (new != PASS)]
     moves = [
         f"{counted(round(rows), 'row')} from {actions.names[was]} to {actions.names[now]}"
-        for (was, now), rows in moved.groupby([old[moved.index], new[moved.index]]).sum().items()  # type: ignore[misc]
+        for (was, now), rows in moved.groupby([old[moved.index], new[moved.index]]).sum().items()
     ]
     return [f"The action changes on {', and on '.join(moves)}."] if moves else []
 
