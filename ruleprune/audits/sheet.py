@@ -178,7 +178,7 @@ def _write_delimited(sheet: _Sheet, added: pd.DataFrame, path: Path) -> None:
     decimal = "," if separator == ";" else "."
     rows, width = [], sheet.width
     for number, cells in enumerate(sheet.cells, start=1):
-        figures = added.loc[number].tolist() if number in added.index else []
+        figures = added.loc[number].tolist() if number in added.index else [""] * added.shape[1]
         texts = [f"{c:.14g}".replace(".", decimal) if isinstance(c, float) else c for c in figures]
         rows.append(cells + [""] * (width - len(cells)) + texts)
     text = csv_text(pd.DataFrame(rows, dtype=object), separator, header=False)

@@ -133,9 +133,7 @@ def prune_book(
     caught = np.nan_to_num(training.figures(chosen)["value_caught"])
     gap = round(max(search.bound(budget) / (training.total_value or 1) - caught, 0), 9)
     figures = {"gap": gap}
-    sentences = [
-        f"No choice within the budget catches more than {caught + gap:.1%}."
-    ]
+    sentences = [f"No choice within the budget catches more than {caught + gap:.1%}."]
     if periods_over(training.load(chosen), budget):
         sentences.insert(0, _NOT_MET)
         warn(_NOT_MET)
