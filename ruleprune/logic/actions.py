@@ -41,8 +41,8 @@ class Actions:
         """Take rules of which those for the class at this position flag."""
         arrays = packed(rules)
         flags = np.append(arrays.own_classes, arrays.policy.fallback) == positive
-        meta: Any = [{}] * len(rules) if arrays.meta is None else arrays.meta
-        words = np.array([str(each.get("action") or "flag").casefold() for each in [*meta, {}]])
+        meta: list[Any] = [{}] * len(rules) if arrays.meta is None else list(arrays.meta)
+        words = np.array([str(each.get("action") or "flag").casefold() for each in meta + [{}]])  # noqa: RUF005
         found, names = pd.factorize(words[flags])
         codes = np.full(len(flags), PASS)
         codes[flags] = found + 1
