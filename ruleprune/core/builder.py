@@ -60,6 +60,7 @@ class RuleRecord(NamedTuple):
     mean: float | None = None
     spread: float | None = None
     linear: tuple[float, float, float] | None = None
+    action: str | None = None
 
 
 Rules = Sequence[Rule | RuleRecord]
@@ -92,6 +93,7 @@ def pack_rules(rules: Rules, schema: Schema, policy: Policy, check: bool = True)
         names=name_column([rule.name for rule in rules]),
         meta=object_column([rule.meta or {} for rule in rules]),
         origins=_origins(rules, ids),
+        actions=object_column([rule.action or None for rule in rules]),
     )
     if has_values:
         return _with_numbers(packed, rules)
@@ -164,6 +166,7 @@ def check_conclusions(rules: PackedRules) -> PackedRules:
     is_whole = (scores % 1 == 0).all(axis=1) & (own > 0) & (covered != UNKNOWN)
     are_counts = is_whole | (np.isclose(scores.sum(axis=1), covered) & (covered > 1))
     is_distribution = (scores >= 0).all(axis=1) & (are_counts | (not rules.policy.votes))
+    is_distribution |= rules.policy.ranked and rules.policy.link == "softmax"
     is_weight = (scores == concluded * rules.weights_or_ones[:, None]).all(axis=1)
     for at in np.flatnonzero((own < scores.max(axis=1)) & ~is_distribution & ~is_weight):
         (rule,) = unpack_rules(rules.take(np.array([at])))
@@ -222,6 +225,7 @@ def unpack_rules(rules: PackedRules) -> list[Rule]:
         "support": listed(counts.support, UNKNOWN),
         "name": listed(rules.names),
         "meta": listed(rules.meta),
+        "action": listed(rules.actions),
         "part_of": listed(rules.origins, rules.ids),
         "mean": [None if each != each else each for each in listed(counts.means)],
         "spread": [None if each != each else each for each in listed(counts.spreads)],

@@ -45,13 +45,14 @@ class _Source:
     def __init__(self, frame: pd.DataFrame, y: pd.Series | None) -> None:
         self.frame, self.y = frame, y
         self._names = Vocabulary(frame.columns.tolist())
-        self._columns: dict[Attribute, Floats] = {}
+        self._columns: dict[tuple[Attribute, bool], Floats] = {}
         self._labels: dict[tuple[Hashable, ...], tuple[Ints, list[Hashable]]] = {}
 
     def column(self, attribute: Attribute, schema: Schema) -> Floats:
-        if attribute not in self._columns:
-            self._columns[attribute] = encode_column(attribute, self._cells(attribute, schema))
-        return self._columns[attribute]
+        key = attribute, attribute.loose
+        if key not in self._columns:
+            self._columns[key] = encode_column(attribute, self._cells(attribute, schema))
+        return self._columns[key]
 
     def sources(self, attribute: Attribute, schema: Schema) -> dict[str, pd.Series]:
         """Return an attribute's own column if there is one, else those of its expression."""
@@ -130,7 +131,7 @@ class Dataset:
     _rows: Ints | None = None
     _relabelled: Any = None
     _hidden: tuple[str, ...] = ()
-    _taken: dict[Attribute, Floats] = field(default_factory=dict)
+    _taken: dict[tuple[Attribute, bool], Floats] = field(default_factory=dict)
     values: Floats | None = None
     _value_column: str | None = None
 
@@ -238,9 +239,10 @@ class Dataset:
 
     def column(self, attribute: Attribute) -> Floats:
         """Return an attribute's column as positions on its axis, with NaN for what is missing."""
-        if attribute not in self._taken:
-            self._taken[attribute] = self._own(self._source.column(attribute, self.schema))
-        return self._taken[attribute]
+        key = attribute, attribute.loose
+        if key not in self._taken:
+            self._taken[key] = self._own(self._source.column(attribute, self.schema))
+        return self._taken[key]
 
     def columns_of(self, attributes: Iterable[str]) -> list[str]:
         """Return the columns that the schema's attributes are read from, refusing absent ones."""

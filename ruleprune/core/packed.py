@@ -23,10 +23,13 @@ from ruleprune.core.measures import (
 )
 from ruleprune.core.policies import (
     Decisions,
+    Points,
     Policy,
     Sum,
+    Vote,
     most_frequent_first,
 )
+from ruleprune.core.rule import Rule
 from ruleprune.core.schema import Attribute, Schema, usual_positive
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Bools, Floats, Ints, offsets_of
@@ -142,7 +145,7 @@ def _off_axis(union: Union, attribute: Attribute, missing: bool) -> Condition:
     return Condition(attribute.name, "not in" if negated else "in", values, missing=missing)
 
 
-_OPTIONAL_COLUMNS = ("weights", "scores", "names", "meta", "origins", "values", "linear")
+_OPTIONAL_COLUMNS = ("weights", "scores", "names", "meta", "origins", "values", "linear", "actions")
 _DERIVED: Any = None
 
 
@@ -155,6 +158,7 @@ class PackedRules:
     term multiplies its value by its one attribute, and has a row of `linear`: the low and high end
     to which that is clipped, and its centre. Other rules have NaN there. `presumed` is the
     class that the rules flagged when the set was first made, so no later fallback turns it round.
+    `shadow` rules are in none of the arrays.
     """
 
     schema: Schema
@@ -172,6 +176,8 @@ class PackedRules:
     values: Floats | None = None
     linear: Floats | None = None
     presumed: Hashable | None = None
+    actions: NDArray[np.object_] | None = None
+    shadow: tuple[Rule, ...] = ()
 
     def __post_init__(self) -> None:
         if self.scores is not None and not np.isfinite(self.scores).all():
@@ -277,6 +283,9 @@ class PackedRules:
     def for_deciding(self) -> Self:
         """A set without a cut-off that decides alike. Its scores are no probabilities."""
         policy = self.policy
+        if isinstance(policy, Points):
+            _, start, ties = policy.decision_terms(len(self.schema.classes))
+            return replace(self, policy=Vote(policy.default, ties, start))
         if policy.class_weights is None:
             return self
         plain = replace(policy, cutoff=None, class_weights=None)
@@ -379,7 +388,7 @@ def under_policy(rules: PackedRules, kind: type[Policy], weights: Any, default: 
         policy = replace(policy, tie_order=most_frequent_first(sizes))
     if default is not ...:
         position = None if default is None else rules.schema.outcome.position(default)
-        policy = replace(policy, default=position, prior=None)
+        policy = replace(policy, default=position, prior=None, default_action=None)
     if weights is None:
         return replace(
             rules, policy=policy, weights=_usual(rules, policy) if is_new else rules.weights

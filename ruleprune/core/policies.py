@@ -128,6 +128,8 @@ class Policy:
     prior: Floats | None = None
     cutoff: float | None = None
     class_weights: Floats | None = None
+    default_action: str | None = None
+    tiers: tuple[tuple[float, str], ...] = ()  # Of `Points`: each least total, and its action.
 
     def __init_subclass__(cls, is_base: bool = False) -> None:
         if is_base:
@@ -493,6 +495,34 @@ class Vote(Policy):
 
     description = "the rules that fire vote"
     weigh_by = "support"
+
+
+class Points(Policy):
+    """A book of points, which flags a row whose total reaches the `cutoff`.
+
+    Each rule concludes the positive class, which is first in `tie_order`, and its weight is its
+    points. `decision.as_points` makes such a set.
+    """
+
+    description = "the points of the rules that fire are added"
+    links = ("normalise",)
+
+    @property
+    def start_points(self) -> float:
+        """The total where no rule fires."""
+        if self.intercept is None:
+            return 0.0
+        return float(self.intercept[self.ties(len(self.intercept))[0]])
+
+    def decision_terms(self, n_classes: int) -> tuple[Floats, Floats, Ints]:
+        """Let the other class start with the cut-off, so that the total has to reach that."""
+        ties, start = self.ties(n_classes), np.full(n_classes, self.cutoff, float)
+        start[ties[0]] = self.start_points
+        return np.ones(n_classes), start, ties
+
+    def probabilities(self, rules: RuleColumns, matcher: Matcher) -> Floats:
+        """Put all on the decision: points are no probabilities."""
+        return np.eye(rules.conclusions.sets.shape[1])[self.decide(rules, matcher).final]
 
 
 class Unanimous(Policy):

@@ -53,6 +53,10 @@ class Rule:
     linear : (low, high, centre), optional
         Makes the rule, whose one condition is ``x is present``, a linear term: it adds its value
         times ``clip(x, low, high) - centre``.
+    action : str, optional
+        What is done with the rows that it decides, such as "block"; see `RuleSet.actions`.
+    shadow : bool
+        Whether it is only on trial. A set keeps it apart, in `RuleSet.shadow`, and never asks it.
 
     Examples
     --------
@@ -76,6 +80,8 @@ class Rule:
     mean: float | None
     spread: float | None
     linear: tuple[float, float, float] | None
+    action: str | None
+    shadow: bool
 
     def __init__(
         self,
@@ -93,6 +99,8 @@ class Rule:
         mean: float | None = None,
         spread: float | None = None,
         linear: tuple[float, float, float] | None = None,
+        action: str | None = None,
+        shadow: bool = False,
     ) -> None:
         several = isinstance(conclusion, set | frozenset | list | tuple)
         classes = frozenset(map(plain, conclusion if several else [conclusion]))
@@ -112,6 +120,8 @@ class Rule:
             mean=mean,
             spread=spread,
             linear=None if linear is None else tuple(linear),
+            action=None if action is None else str(action),
+            shadow=bool(shadow),
         )
 
     @property

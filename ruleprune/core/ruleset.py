@@ -9,14 +9,23 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core import builder, decision
+from ruleprune.core.actions import row_actions, total_points, without_shadow
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
 from ruleprune.core.dataset import AbsentColumnError, Dataset
 from ruleprune.core.explaining import explain_rows, firing_matrix
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.measures import Measure
-from ruleprune.core.packed import PackedRules, under_policy
-from ruleprune.core.policies import Decisions, PolicyLike, find_policy, make_policy, task_of
+from ruleprune.core.packed import PackedRules
+from ruleprune.core.policies import (
+    Decisions,
+    Points,
+    PolicyLike,
+    Sum,
+    find_policy,
+    make_policy,
+    task_of,
+)
 from ruleprune.core.rule import Rule
 from ruleprune.core.scan import ChunkedDataset, Scan, labelled_dataset
 from ruleprune.core.schema import Schema, implied_schema, with_exposure
@@ -64,6 +73,11 @@ class RuleSet:
         As for `with_cutoff`.
     exposure : str, optional
         For a sum under the log link, the column that multiplies the prediction.
+    tiers : mapping of float to str, optional
+        For a sum of points, the least total of each action: ``{30: "review", 60: "block"}``.
+        Unless there is a `cutoff`, the lowest tier above the start flags.
+    default_action : str, optional
+        What is done where no rule decides, or below the tiers; see `actions`.
 
     Examples
     --------
@@ -94,6 +108,8 @@ class RuleSet:
         positive: Hashable | None = None,
         cutoff: decision.Cutoff = None,
         exposure: str | None = None,
+        tiers: decision.Tiers | None = None,
+        default_action: str | None = None,
     ) -> None:
         rules = list(rules)
         task = find_task(task or (schema.task if schema else task_of(policy)))
@@ -107,9 +123,9 @@ class RuleSet:
                 raise RulePruneError("an exposure multiplies a sum under link='log'. Give that.")
             schema = with_exposure(schema, exposure)
         arrays = builder.pack_rules(rules, schema, settings)
-        if positive is not None:
-            arrays = decision.with_positive(arrays, positive)
-        self._packed = decision.given_cutoff(arrays, cutoff)
+        arrays = without_shadow(arrays, [rule.shadow for rule in rules])
+        arrays = decision.given_decision(arrays, positive, cutoff, tiers)
+        self._packed = decision.with_default_action(arrays, default_action)
 
     @classmethod
     def from_arrays(
@@ -202,6 +218,17 @@ class RuleSet:
         return 0.5 if cutoff is None and len(self.classes) == 2 else cutoff
 
     @property
+    def tiers(self) -> dict[float, str]:
+        """The least total of each action, in a book of points."""
+        return dict(self._packed.policy.tiers)
+
+    @property
+    def shadow(self) -> Self:
+        """The rules that are on trial, as a set of their own. In this set they never decide."""
+        arrays = self._packed
+        return self._of(builder.pack_rules(arrays.shadow, arrays.schema, arrays.policy, False))
+
+    @property
     def exposure(self) -> str | None:
         """The column that multiplies a sum under the log link, or None."""
         return self._packed.exposure
@@ -285,6 +312,38 @@ class RuleSet:
         """
         return self._packed.policy.probabilities(self._packed, matcher_of(self, X))
 
+    def actions(self, X: Table) -> Any:
+        """Return an array with what is done with each row, such as "block" or "allow".
+
+        That is the action of the row's tier, of the deciding rule or of the fallback; where none
+        is named, the prediction. Of rules that act together, the first that fires for the
+        predicted class gives its action.
+
+        Examples
+        --------
+        >>> large = Rule([Condition("x0", ">", 900)], 1, action="block")
+        >>> book = RuleSet([large], default=0, default_action="allow")
+        >>> book.actions([[950], [20]]).tolist()
+        ['block', 'allow']
+        """
+        return row_actions(self._packed, matcher_of(self, X))
+
+    def points(self, X: Table) -> Floats:
+        """Return each row's total in a book of points, whatever its cut-off.
+
+        Examples
+        --------
+        >>> rules = [Rule([Condition("x0", ">", 900)], 40), Rule([Condition("x0", ">", 10)], 15)]
+        >>> book = RuleSet(rules, policy="sum", cutoff=50)
+        >>> book.points([[950], [20]]).tolist(), book.predict([[950], [20]]).tolist()
+        ([55.0, 15.0], [1, 0])
+        """
+        if isinstance(self._packed.policy, Points):
+            return total_points(self._packed, matcher_of(self, X))
+        if isinstance(self._packed.policy, Sum) and self.link == "identity":
+            return self.predict(X)
+        raise RulePruneError("these rules add no points. Use predict_proba, or make a scorecard.")
+
     def explain(
         self,
         X: Table,
@@ -354,7 +413,8 @@ class RuleSet:
         cutoff : float, mapping of label to float, or None
             Of two classes, the `positive` one is predicted where its probability is at least
             this. With a mapping, the highest probability times its class's weight wins; a class
-            that is left out weighs 1. With None, the likeliest class wins.
+            that is left out weighs 1. With None, the likeliest class wins. A plain sum becomes a
+            book of points, which predicts 1 at this total or more, and with None the total again.
 
         Examples
         --------
@@ -379,9 +439,8 @@ class RuleSet:
         default : label or None, optional
             A new fallback, or None to abstain. By default it stays.
         """
-        kind, cutoff = find_policy(policy, self.schema.task), decision.cutoff_of(self._packed)
-        changed = under_policy(decision.with_cutoff(self._packed, None), kind, weights, default)
-        return self._of(decision.with_cutoff(changed, cutoff))
+        kind = find_policy(policy, self.schema.task)
+        return self._of(decision.with_policy(self._packed, kind, weights, default))
 
     def to_frame(self, measures: Iterable[Measure] | Measure = ()) -> pd.DataFrame:
         """Return a row a rule: id, rule, conclusion, length, counts, weight and any measures."""

@@ -60,7 +60,7 @@ class Attribute:
     dtype: str | None = field(default=None, compare=False, repr=False)
     expression: str | None = field(default=None, repr=False)
     typical: Any = field(default=None, compare=False, repr=False)
-    loose: bool = field(default=False, repr=False)
+    loose: bool = field(default=False, compare=False, repr=False)
 
     def __init__(
         self,

@@ -1,12 +1,13 @@
 """The project's own JSON for rule sets, which loses nothing. docs/storage.md has the layout."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ruleprune.core.actions import with_shadow, without_shadow
 from ruleprune.core.builder import (
     BadRuleError,
     check_conclusions,
@@ -16,10 +17,12 @@ from ruleprune.core.builder import (
     whole_if_possible,
 )
 from ruleprune.core.conclusions import Conclusions
+from ruleprune.core.decision import cutoff_of, given_decision, with_default_action
 from ruleprune.core.packed import UNKNOWN, Counts, PackedRules, Printed
-from ruleprune.core.policies import NumericPolicy, Policy, policies_of
+from ruleprune.core.policies import Policy, policies_of
 from ruleprune.core.ruleset import RuleSet, packed, rule_set
 from ruleprune.core.schema import Attribute, Schema
+from ruleprune.core.task import REGRESSION
 from ruleprune.engine.arrays import Ints, Totals, distinct_rows, offsets_of, owners
 from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.errors import InputError, listing, warn
@@ -35,25 +38,36 @@ from ruleprune.io.jsondata import (
 )
 
 FORMAT = "ruleprune-rules"
-VERSION = 2
-_POLICIES_OF_VERSION_1 = ("first", "best", "vote", "unanimous", "dominance")
+VERSION = 3
 
 
 def version_needed(rules: PackedRules) -> int:
-    """Return the oldest version, of any stored format, that holds all of a set."""
-    if rules.schema.is_regression:
-        return 2
-    counts = rules.counts
+    """Return 2, which older releases read, if it holds all of a set; for any stored format."""
+    attributes = rules.schema.attributes
     later = [
-        rules.bodies.ors is not None,
-        rules.names is not None and any(rules.names),
-        rules.meta is not None and any(rules.meta),
-        rules.origins is not None and (rules.origins != rules.ids).any(),
-        any(np.any(np.mod(each, 1)) for each in vars(counts).values() if each is not None),
-        any(each.dtype or each.expression for each in rules.schema.attributes),
-        rules.policy.name not in _POLICIES_OF_VERSION_1,
+        decision_settings(rules),
+        rules.shadow,
+        rules.actions is not None and any(rules.actions),
+        any(each.typical is not None for each in attributes),
+        # Until version 3, all values were matched loosely.
+        any(str in map(type, each.values) and not each.loose for each in attributes),
     ]
-    return 2 if any(later) else 1
+    return 3 if any(later) else 2
+
+
+def decision_settings(rules: PackedRules) -> dict[str, Any]:
+    """Return, as JSON data, the settings of version 3 that a set does not imply."""
+    policy, cutoff = rules.policy, cutoff_of(rules)
+    is_implied = rules.schema.positive is None
+    is_implied = is_implied and rules.positive == replace(rules, presumed=None).positive
+    settings = {
+        "positive": None if is_implied else from_label(rules.positive),
+        "cutoff": list(cutoff.values()) if isinstance(cutoff, Mapping) else cutoff,
+        "tiers": list(map(list, policy.tiers)) or None,
+        "default action": policy.default_action,
+        "exposure": rules.exposure,
+    }
+    return {key: value for key, value in settings.items() if value is not None}
 
 
 def stored_counts(rules: PackedRules) -> Counts:
@@ -81,9 +95,12 @@ def stored_policy(name: str, task: str = "classification") -> type[Policy]:
 
 def dump_rules(rules: RuleSet) -> str:
     """Return a rule set as JSON text, a section a line."""
-    arrays = packed(rules)
+    version, settings = version_needed(packed(rules)), decision_settings(packed(rules))
+    arrays, is_shadow = with_shadow(packed(rules))
     schema, policy, table = arrays.schema, arrays.policy, arrays.bodies.table
-    counts, version = stored_counts(arrays), version_needed(arrays)
+    counts = stored_counts(arrays)
+    if _has_contrary_scores(arrays):
+        version, settings = 3, settings | {"contrary scores": True}
     document: dict[str, Any] = {
         "format": FORMAT,
         "version": version,
@@ -92,6 +109,8 @@ def dump_rules(rules: RuleSet) -> str:
                 {"name": each.name, "kind": each.kind, "values": list(map(from_label, each.values))}
                 | ({"dtype": each.dtype} if each.dtype else {})
                 | ({"expression": each.expression} if each.expression else {})
+                | ({} if each.typical is None else {"typical": from_label(each.typical)})
+                | ({"loose": True} if each.loose and version > 2 else {})
                 for each in schema.attributes
             ],
             "classes": list(map(from_label, schema.classes)),
@@ -119,30 +138,33 @@ def dump_rules(rules: RuleSet) -> str:
         },
         "conclusions": [np.flatnonzero(row).tolist() for row in arrays.conclusions.sets],
         "rules": {
-            "id": from_numbers(rules.ids),
-            "length": from_numbers(rules.lengths),
+            "id": from_numbers(arrays.ids),
+            "length": from_numbers(arrays.lengths),
             "conditions": from_numbers(arrays.bodies.members),
             "conclusion": from_numbers(arrays.conclusions.index),
             "weight": from_numbers(arrays.weights),
             "scores": from_numbers(arrays.scores),
             "covered": from_numbers(counts.covered),
             "support": from_numbers(counts.support),
+            "or": from_numbers(arrays.bodies.ors),
+            "name": None if arrays.names is None else arrays.names.tolist(),
+            "meta": None if arrays.meta is None else [from_meta(m or {}) for m in arrays.meta],
+            "part_of": from_numbers(arrays.origins),
         },
         "printed": {
             "figures": {name: from_numbers(row) for name, row in arrays.printed.figures.items()},
             "notes": dict(arrays.printed.notes),
         },
     }
-    if version > 1:
+    if version > 2:
+        document["decision"] = settings
         document["rules"] |= {
-            "or": from_numbers(arrays.bodies.ors),
-            "name": None if arrays.names is None else arrays.names.tolist(),
-            "meta": None if arrays.meta is None else [from_meta(m or {}) for m in arrays.meta],
-            "part_of": from_numbers(arrays.origins),
+            "action": None if arrays.actions is None else arrays.actions.tolist(),
+            "shadow": from_numbers(is_shadow) if is_shadow.any() else None,
         }
-    if isinstance(policy, NumericPolicy):
+    if schema.task == REGRESSION:
         document["schema"]["task"] = schema.task
-        document["policy"]["default"] = policy.otherwise
+        document["policy"]["default"] = vars(policy)["otherwise"]
         document["rules"] |= {
             "value": from_numbers(arrays.values),
             "linear": from_numbers(arrays.linear),
@@ -161,7 +183,7 @@ def parse_rules(text: str) -> RuleSet:
     document = parse_json(text)
     check_version(document, FORMAT, VERSION)
     try:
-        return rule_set(_checked(_packed_rules(document), document["version"]))
+        return rule_set(_settled(_checked(_packed_rules(document), document), document))
     except InputError:
         raise
     except BadRuleError as error:
@@ -171,33 +193,59 @@ def parse_rules(text: str) -> RuleSet:
         raise InputError(f"the rule set is damaged: {fault}. Write it again.") from error
 
 
-def _checked(rules: PackedRules, version: int) -> PackedRules:
-    """Refuse scores that contradict a conclusion, unless a release allowed them to be stored."""
-    if rules.schema.is_regression:
+def _has_contrary_scores(rules: PackedRules) -> bool:
+    """Tell whether a set that another tool made concludes against its scores."""
+    try:
+        check_conclusions(rules)
+    except BadRuleError:
+        return True
+    return False
+
+
+def _checked(rules: PackedRules, document: dict[str, Any]) -> PackedRules:
+    """Refuse scores that contradict a conclusion, unless they did so when they were stored."""
+    if rules.values is not None:
         return check_linear_terms(rules)
+    if document.get("decision", {}).get("contrary scores"):
+        return rules
     try:
         return check_conclusions(rules)
     except BadRuleError as error:
-        if version > 1:
+        if document["version"] > 1:
             raise
         warn(str(error))
         return rules
 
 
+def _settled(rules: PackedRules, document: dict[str, Any]) -> PackedRules:
+    """Add what came with version 3."""
+    part, columns = document.get("decision", {}), document["rules"]
+    if columns.get("shadow"):
+        rules = without_shadow(rules, _integers(columns, "shadow", len(rules), below=2))
+    rules = replace(rules, schema=replace(rules.schema, exposure=part.get("exposure")))
+    positive = to_label(part["positive"]) if "positive" in part else None
+    cutoff = part.get("cutoff")
+    if isinstance(cutoff, list):
+        cutoff = dict(zip(rules.schema.classes, cutoff, strict=True))
+    rules = given_decision(rules, positive, cutoff, part.get("tiers"))
+    return with_default_action(rules, part.get("default action"))
+
+
 def _packed_rules(document: dict[str, Any]) -> PackedRules:
-    schema, columns, printed = _schema(document["schema"]), document["rules"], document["printed"]
+    schema = _schema(document["schema"], document["version"])
+    columns, printed = document["rules"], document["printed"]
     n_rules, n_classes = len(columns["id"]), len(schema.classes)
     ids = _integers(columns, "id", n_rules, least=-(2**62))  # A Rule may have a negative id.
     _require(len(np.unique(ids)) == n_rules, "ids repeat")
     scores = _floats(columns, "scores", n_rules * n_classes)
     figures = {name: _floats(printed["figures"], name, n_rules) for name in printed["figures"]}
     _require(all(row is not None for row in figures.values()), "printed figures are absent")
-    names, meta, origins = (columns.get(key) for key in ("name", "meta", "part_of"))
-    _require(
-        all(len(each) == n_rules for each in (names, meta) if each), "names or meta are absent"
-    )
-    _require(all(isinstance(name, str | None) for name in names or ()), "a name is not text")
-    is_numeric = schema.is_regression
+    names, meta, origins, actions = map(columns.get, ("name", "meta", "part_of", "action"))
+    for listed in filter(None, (names, meta, actions)):
+        _require(len(listed) == n_rules, "names, meta or actions are absent")
+    for word in (*(names or ()), *(actions or ())):
+        _require(isinstance(word, str | None), "a name or an action is not text")
+    is_numeric = schema.task == REGRESSION
     _require(not is_numeric or scores is None, "rules that predict a number have no scores")
     rules = PackedRules(
         schema,
@@ -212,6 +260,7 @@ def _packed_rules(document: dict[str, Any]) -> PackedRules:
         counts=_counts(columns, document["training"], n_classes),
         printed=Printed(figures, dict(printed["notes"])),
         names=name_column(names or []),
+        actions=object_column(actions or []),
         meta=object_column(list(map(to_meta, meta or []))),
         origins=_integers(columns, "part_of", n_rules, least=-(2**62)) if origins else None,
     )
@@ -230,7 +279,7 @@ def _with_numbers(rules: PackedRules, columns: dict[str, Any]) -> PackedRules:
     )
 
 
-def _schema(part: dict[str, Any]) -> Schema:
+def _schema(part: dict[str, Any], version: int) -> Schema:
     attributes = [
         Attribute(
             each["name"],
@@ -238,6 +287,8 @@ def _schema(part: dict[str, Any]) -> Schema:
             map(to_label, each["values"]),
             each.get("dtype"),
             each.get("expression"),
+            to_label(each["typical"]) if "typical" in each else None,
+            each.get("loose", version < 3 and bool(each["values"])),
         )
         for each in part["attributes"]
     ]
@@ -298,7 +349,7 @@ def _policy(part: dict[str, Any], n_classes: int) -> Policy:
 
 
 def _numeric_policy(part: dict[str, Any], schema: Schema) -> Policy:
-    kind, start = stored_policy(part["name"], "regression"), _floats(part, "intercept", 1)
+    kind, start = stored_policy(part["name"], schema.task), _floats(part, "intercept", 1)
     return kind.of(schema, part["default"], None, None if start is None else start[0], part["link"])
 
 

@@ -266,6 +266,12 @@ def weight_text(rules: PackedRules, at: int) -> str:
     return ""
 
 
+def action_text(rules: PackedRules, at: int) -> str:
+    """Write a rule's action, if it has one."""
+    action = None if rules.actions is None else rules.actions[at]
+    return f"action {value_text(action)}" if action else ""
+
+
 def _first(rules: PackedRules, most: int) -> PackedRules:
     return rules.take(np.arange(len(rules))[:most])
 

@@ -93,7 +93,7 @@ def test_the_files_of_version_1(name, dump, read):
     rules, text = read_rules(path), path.read_text()
     assert rules.ids.tolist() == [7, 3]
     assert rules[0].scores == {"high": 0, "low": 0.1 + 0.2}
-    assert dump(rules) == text
+    assert dump(rules) == text.replace("version: 1", "version: 2").replace('n"": 1', 'n"": 2')
     with pytest.raises(InputError, match="version 9.* Upgrade"):
         read(text.replace("version: 1", "version: 9").replace('version"": 1', 'version"": 9'))
     with pytest.raises(InputError, match="cut off"):

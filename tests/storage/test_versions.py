@@ -42,6 +42,8 @@ def everything(rules):
             r.covered,
             r.support,
             r.scores,
+            r.weight,
+            r.action,
         )
         for r in rules
     ]
@@ -61,10 +63,59 @@ def test_a_set_of_version_2_reads_back(path, suffix):
         assert back.measure("lift").tolist() == book().measure("lift").tolist()
 
 
-def test_a_plain_set_is_version_1(path):
+def test_a_plain_set_is_version_2_which_older_releases_read(path):
     plain = RuleSet([Rule([OLD], "bad"), Rule([], "good", name="rest")])[:1]
     rp.write_rules(plain.with_stats(X, ["bad"] * 3, [0.5, 0.5, 2.0]), path)
-    assert "version: 1" in path.read_text().replace('"', "")
+    assert "version: 2" in path.read_text().replace('"', "")
+
+
+def points():
+    rules = [
+        Rule([OLD], 40, name="old"),
+        Rule([[YOUNG], [Condition("job", "=", "c")]], 25.5, action="call back"),
+        Rule([Condition("job", "=", "a")], -30),
+        Rule([], 99, name="trial", shadow=True, action="block"),
+    ]
+    attributes = [Attribute("age", typical=45), Attribute("job", "nominal", "ac", typical="c")]
+    schema = Schema(attributes, (), "fraud", task="regression")
+    tiers = {25: "review", 60: "block"}
+    return RuleSet(rules, schema, "sum", intercept=1, tiers=tiers, default_action="allow")
+
+
+def sets_of_version_3():
+    risky = Rule([OLD], "bad", scores={"bad": 0.6, "good": 0.4})
+    doubtful = Rule([YOUNG], "good", scores={"bad": 0.3, "good": 0.7})
+    start = {"good": 2, "fair": 1}
+    return [
+        points(),
+        points().with_cutoff(None),
+        RuleSet([risky, doubtful], default="good", positive="bad", cutoff=0.25),
+        RuleSet([risky, doubtful], default="good", positive="good")[:0],
+        RuleSet([risky, doubtful], default="good").with_policy("first", default="bad"),
+        RuleSet([risky], None, "vote", "good", intercept={"good": 1}, link="softmax", cutoff=0.1),
+        RuleSet([risky], None, "vote", "good", intercept=start).with_cutoff({"fair": 3}),
+        RuleSet([Rule([Condition("job", "=", "a")], 0.5)], None, "sum", link="log", exposure="age"),
+    ]
+
+
+def decisions(rules):
+    typical = [(each.typical, each.loose) for each in rules.schema.attributes]
+    settings = rules.positive, rules.cutoff, rules.tiers, rules.exposure, rules.default, typical
+    shares = rules.predict_proba(X).tolist() if rules.classes else None
+    return everything(rules), everything(rules.shadow), settings, shares, list(rules.actions(X))
+
+
+@pytest.mark.parametrize("rules", sets_of_version_3(), ids=lambda _: "")
+def test_what_came_with_version_3_reads_back(path, rules):
+    rp.write_rules(rules, path)
+    assert "version: 3" in path.read_text().replace('"', "")
+    assert decisions(rp.read_rules(path)) == decisions(rules)
+
+
+def test_a_file_of_version_3_opens(suffix):
+    stored = rp.read_rules(Path(__file__).with_name(f"points-v3.{suffix}"))
+    assert decisions(stored) == decisions(points())
+    assert stored.actions(X).tolist() == ["allow", "review", "block"]
 
 
 class Longest(rp.Policy):
@@ -91,10 +142,12 @@ def test_an_edited_conclusion_must_agree_with_the_scores(path, suffix, scores):
     if suffix == "json":
         document = json.loads(text)
         document["rules"]["conclusion"][1] = document["rules"]["conclusion"][0]
-        path.write_text(json.dumps(document))
+        path.write_text(json.dumps(document | {"version": 1}))
         with pytest.warns(rp.RulePruneWarning, match=message):  # Version 1 could store this.
-            assert len(rp.read_rules(path)) == 2
-        text = json.dumps(document | {"version": 2})
+            old = rp.read_rules(path)
+        rp.write_rules(old, path)
+        assert everything(rp.read_rules(path)) == everything(old)
+        text = json.dumps(document)
     path.write_text(text)
     with pytest.raises(rp.InputError, match=message) as caught:
         rp.read_rules(path)

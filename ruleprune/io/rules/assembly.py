@@ -33,6 +33,7 @@ from ruleprune.io.rules.conjunctions import Splitter, can_pass
 from ruleprune.io.rules.parsed import ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.schema import find_attributes, find_outcome, resolve
 from ruleprune.io.rules.typed.expressions import promote
+from ruleprune.io.rules.typed.settings import settled
 
 Resolved = Condition | NumericRecord
 
@@ -145,6 +146,7 @@ def build(parsed: ParsedSet, options: ReadOptions) -> RuleSet:
             mean=r.figures.get("mean") if len(bodies) == 1 else None,
             spread=r.figures.get("spread") if len(bodies) == 1 else None,
             linear=r.linear,
+            action=r.action,
         )
         for r, bodies, classes, n, p in zip(
             parsed.rules, pieces, concluded, covered, support, strict=True
@@ -160,7 +162,8 @@ def build(parsed: ParsedSet, options: ReadOptions) -> RuleSet:
         origins = (rules.ids if origins is None else origins)[offsets_of(sizes)[origin]]
     counts = replace(rules.counts, class_sizes=_class_sizes(parsed, outcome), n_rows=parsed.n_rows)
     printed = _printed(parsed, figures, sizes, n_tests).take(origin)
-    return rule_set(replace(rules, origins=origins, counts=counts, printed=printed))
+    rules = replace(rules, origins=origins, counts=counts, printed=printed)
+    return rule_set(settled(rules, parsed, [parsed.rules[at].shadow for at in origin.tolist()]))
 
 
 def _outcome(

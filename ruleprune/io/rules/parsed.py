@@ -39,6 +39,8 @@ class ParsedRule:
     meta: Mapping[str, Any] | None = None
     part_of: int | None = None
     linear: tuple[float, float, float] | None = None
+    action: str | None = None
+    shadow: bool = False
 
 
 @dataclass
@@ -57,6 +59,12 @@ class ParsedSet:
     tie_order: Sequence[Hashable] | None = None
     intercept: Any = None  # By class or, for a numeric target, one number.
     link: str = "normalise"
+    cutoff: Any = None
+    tiers: Any = None
+    default_action: str | None = None
+    exposure: str | None = None
+    typical: dict[str, Any] = field(default_factory=dict)
+    loose: Sequence[Any] = ()  # Names of attributes.
     prior: Mapping[Hashable, float] | None = None
     n_rows: float | None = None
     class_sizes: Mapping[Hashable, float] | None = None
@@ -71,6 +79,7 @@ class ParsedSet:
     names_policy: bool = False
     version: int = 0  # Of a file that ruleprune stored, to which a table has nothing to add.
     task: str = "classification"
+    positive: Hashable | None = None  # The class that the rules flag, if the file tells.
 
     def declare(self, declarations: Iterable[Declaration]) -> None:
         """Take the attributes and the classes from a table's declarations."""

@@ -39,6 +39,7 @@ _REMARK = re.compile(
     rf"spread (?![-+])(?P<spread>{NUMBER})"
     r"|(?i:(?P<field>id|part of)[\s:=]++(?P<id>-?\d{1,18}))"
     r"|(?i:name[\s:=]++(?P<name>.+))|meta (?P<meta>\{.*)"
+    r"|(?i:action[\s:=]++(?P<action>.+))"
 )
 _SCORE = re.compile(rf"(.+) (?=[-+])({NUMBER})")
 
@@ -55,7 +56,10 @@ def read_remark(remark: str, rule: ParsedRule) -> None:
     match = _REMARK.fullmatch(remark)
     if remark == "scores none":
         rule.scores = {}
-    elif not match or (match["name"] and _SCORE.fullmatch(remark)):  # A class may be "name".
+    elif remark.lower() == "shadow":
+        rule.shadow = True
+    elif not match or ((match["name"] or match["action"]) and _SCORE.fullmatch(remark)):
+        # A class may be called "name" or "action".
         rule.scores = read_scores(re.sub(r"^scores (?![-+]\S+(?:,|$))", "", remark))
     elif match["covered"]:
         rule.figures |= {name: float(match[name]) for name in ("support", "covered")}
@@ -68,6 +72,8 @@ def read_remark(remark: str, rule: ParsedRule) -> None:
         setattr(rule, match["field"].lower().replace(" ", "_"), int(match["id"]))
     elif match["name"]:
         rule.name = unquoted(match["name"])
+    elif match["action"]:
+        rule.action = unquoted(match["action"])
     elif match["meta"]:
         rule.meta = parse_meta(match["meta"])
     elif (key := match["key"].lower()) == "weight":
@@ -358,7 +364,8 @@ def _setting_value(key: str, text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
-        return text if key == "target" else text.lower()
+        is_name = key in ("target", "positive", "default action", "exposure")
+        return text if is_name else text.lower()
 
 
 def _read_statement(line: str, number: int, parsed: ParsedSet) -> bool:

@@ -1,32 +1,44 @@
 """What stored text and CSV hold beside the rules: the schema, the policy and the table's size."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
+from ruleprune.core.actions import without_shadow
+from ruleprune.core.decision import given_decision, with_default_action
+from ruleprune.core.packed import PackedRules
 from ruleprune.core.policies import INVERSE_LINKS, LINKS, task_of
 from ruleprune.core.ruleset import RuleSet, packed
-from ruleprune.core.schema import DTYPES, TASKS, Attribute
+from ruleprune.core.schema import DTYPES, TASKS, Attribute, with_exposure
+from ruleprune.core.task import CLASSIFICATION
 from ruleprune.errors import InputError, RulePruneError, check_choice
 from ruleprune.io.jsondata import DAMAGE, check_version, from_label, from_numbers, to_label
 from ruleprune.io.rules.parsed import ParsedSet
-from ruleprune.io.stored import VERSION, stored_counts, stored_policy, version_needed
+from ruleprune.io.stored import (
+    VERSION,
+    decision_settings,
+    stored_counts,
+    stored_policy,
+    version_needed,
+)
 
 FORMAT = "ruleprune-text"
 KEYS = (
     *("format", "version", "task", "policy", "link", "target", "classes", "ordered", "tie order"),
     *("intercept", "prior", "rows", "class sizes", "expressions", "attributes"),
+    *("positive", "cutoff", "tiers", "default action", "exposure", "typical", "loose"),
 )
 
 
 def settings_of(rules: RuleSet) -> dict[str, Any]:
     """Return the settings as JSON data; lists of numbers follow the order of the classes."""
     schema, policy, counts = rules.schema, packed(rules).policy, stored_counts(packed(rules))
-    classes = list(map(from_label, schema.classes))
+    classes, version = list(map(from_label, schema.classes)), version_needed(packed(rules))
     settings = {
         "format": FORMAT,
-        "version": version_needed(packed(rules)),
-        "task": schema.task if schema.is_regression else None,
+        "version": version,
+        "task": None if schema.task == CLASSIFICATION else schema.task,
         "policy": policy.name,
         "link": policy.link,
         "target": schema.target,
@@ -35,9 +47,17 @@ def settings_of(rules: RuleSet) -> dict[str, Any]:
         "tie order": None if policy.tie_order is None else [classes[at] for at in policy.tie_order],
         "intercept": from_numbers(policy.intercept),
         "prior": from_numbers(policy.prior),
+        **decision_settings(packed(rules)),
         "rows": counts.n_rows,
         "class sizes": from_numbers(counts.class_sizes),
         "expressions": {a.name: a.expression for a in schema.attributes if a.expression} or None,
+        "typical": {
+            each.name: from_label(each.typical)
+            for each in schema.attributes
+            if each.typical is not None
+        }
+        or None,
+        "loose": [each.name for each in schema.attributes if each.loose and version > 2] or None,
         "attributes": [
             [
                 each.name,
@@ -47,7 +67,7 @@ def settings_of(rules: RuleSet) -> dict[str, Any]:
             for each in schema.attributes
         ],
     }
-    if schema.is_regression:
+    if schema.task != CLASSIFICATION:
         del settings["classes"], settings["ordered"]
     return {key: value for key, value in settings.items() if value is not None}
 
@@ -62,6 +82,37 @@ def apply_setting(parsed: ParsedSet, key: str, value: Any) -> None:
         raise InputError(
             f"the setting {key!r} cannot be {str(value)[:80]}. Mend it, or write the file again."
         ) from error
+
+
+def settled(rules: PackedRules, parsed: ParsedSet, is_shadow: Sequence[bool]) -> PackedRules:
+    """Give packed rules the settings that can be checked only against their schema."""
+    schema, is_old = rules.schema, 0 < parsed.version < 3  # Then all values were matched loosely.
+    if parsed.typical or parsed.loose or is_old:
+        for name in (*parsed.typical, *parsed.loose):
+            schema.position(name)
+        attributes = [
+            replace(
+                each,
+                typical=parsed.typical.get(each.name),
+                loose=each.loose or (is_old and bool(each.values)) or each.name in parsed.loose,
+            )
+            for each in schema.attributes
+        ]
+        schema = replace(schema, attributes=tuple(attributes))
+    if parsed.exposure is not None:
+        if rules.policy.link != "log":
+            raise InputError("an exposure multiplies a sum under the log link. Write link: log.")
+        schema = with_exposure(schema, parsed.exposure)
+    rules = without_shadow(replace(rules, schema=schema), is_shadow)
+    decided = given_decision(rules, parsed.positive, parsed.cutoff, parsed.tiers)
+    if parsed.version and rules.policy.ranked:
+        before, after = (each.conclusions.sets[each.conclusions.index] for each in (rules, decided))
+        for id in rules.ids[(before != after).any(axis=1)]:
+            raise InputError(
+                f"rule {id} does not conclude what its scores and the cut-off say. Delete the "
+                "setting cutoff, or move it with rules.with_cutoff."
+            )
+    return with_default_action(decided, parsed.default_action)
 
 
 def _apply(parsed: ParsedSet, key: str, value: Any) -> None:
@@ -95,6 +146,25 @@ def _apply(parsed: ParsedSet, key: str, value: Any) -> None:
             (parsed.intercept,) = map(_finite, value if isinstance(value, list) else [value])
         case "intercept" | "prior":
             setattr(parsed, key, dict(zip(outcome.values, map(_finite, value), strict=True)))
+        case "positive":
+            parsed.positive = to_label(value)
+        case "cutoff" if isinstance(value, list):
+            parsed.cutoff = dict(zip(outcome.values, map(_finite, value), strict=True))
+        case "cutoff":
+            parsed.cutoff = _finite(value)
+        case "tiers":
+            pairs = value.items() if isinstance(value, dict) else value
+            parsed.tiers = [(_finite(float(least)), action) for least, action in pairs]
+        case "default action":
+            parsed.default_action = str(value)
+        case "exposure":
+            parsed.exposure = str(value)
+        case "typical":
+            parsed.typical = {name: to_label(each) for name, each in value.items()}
+            if not parsed.version:  # Stored conditions say themselves whether a gap passes.
+                parsed.fills |= parsed.typical
+        case "loose":
+            parsed.loose = _labels(value)
         case "rows":
             parsed.n_rows = _count(value)
         case "class sizes":

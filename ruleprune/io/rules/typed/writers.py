@@ -7,9 +7,11 @@ import math
 from collections.abc import Hashable
 from typing import Any
 
+from ruleprune.core.actions import with_shadow
 from ruleprune.core.packed import UNKNOWN, PackedRules
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.values import is_number
+from ruleprune.engine.arrays import Bools
 from ruleprune.io.jsondata import from_meta
 from ruleprune.io.rules.typed.settings import settings_of
 from ruleprune.io.spreadsheet import as_text
@@ -23,16 +25,27 @@ _REMARKS = {"covered": "covers", "mean": "mean:", "spread": "spread:"}
 
 def dump_text(rules: RuleSet) -> str:
     """Return the settings, a line for each rule, and the fallback."""
-    settings, arrays = settings_of(rules), packed(rules)
+    settings, (arrays, is_shadow) = settings_of(rules), with_shadow(packed(rules))
     attributes = settings.pop("attributes")
     lines = [f"{key}: {_json(value)}" for key, value in settings.items()]
     lines += [f"attribute: {_json(attribute)}" for attribute in attributes]
     lines.append("")
     for text, *remarks in zip(
-        display.rule_texts(arrays, exact=True), *_remarks(arrays), strict=True
+        display.rule_texts(arrays, exact=True),
+        *_remarks(arrays),
+        _roles(arrays, is_shadow),
+        strict=True,
     ):
         lines.append(f"{text}  [{'; '.join(filter(None, remarks))}]")
     return "\n".join([*lines, display.closing_lines(arrays, exact=True)[-1], ""])
+
+
+def _roles(rules: PackedRules, is_shadow: Bools) -> list[str]:
+    """Return the remarks on each rule's action, and on whether it is only on trial."""
+    return [
+        "; ".join(filter(None, [display.action_text(rules, at), "shadow" * shadow]))
+        for at, shadow in enumerate(is_shadow.tolist())
+    ]
 
 
 def identity_columns(rules: PackedRules) -> dict[str, list[str]]:
@@ -68,7 +81,7 @@ def _remarks(rules: PackedRules) -> list[list[str]]:
             for key, row in identity_columns(rules).items()
         ),
     ]
-    if rules.schema.is_regression:
+    if rules.values is not None:
         columns += [
             [cell and f"{_REMARKS[key]} {cell}" for cell in row]
             for key, row in numeric_statistics(rules).items()
@@ -105,7 +118,7 @@ _CELL_CHARACTERS = 30_000  # A spreadsheet cuts a cell off at 32,767.
 
 def dump_csv(rules: RuleSet) -> str:
     """Return a row for each rule, then the fallback's row, which also holds the settings."""
-    columns = _columns(rules)
+    columns = _columns(*with_shadow(packed(rules)))
     output = io.StringIO()
     writer = csv.DictWriter(output, [*columns, "settings"], lineterminator="\n")
     writer.writeheader()
@@ -120,25 +133,26 @@ def dump_csv(rules: RuleSet) -> str:
     return output.getvalue()
 
 
-def _columns(rules: RuleSet) -> dict[str, list[Any]]:
-    counts = stored_counts(packed(rules))
+def _columns(rules: PackedRules, is_shadow: Bools) -> dict[str, list[Any]]:
+    counts = stored_counts(rules)
+    texts = zip(display.rule_texts(rules, exact=True), _roles(rules, is_shadow), strict=True)
     columns: dict[str, list[Any]] = {
         "id": rules.ids.tolist(),
-        "rule": display.rule_texts(packed(rules), exact=True),
-        "conclusion": _conclusions(packed(rules)),
+        "rule": [f"{text}  [{role}]" if role else text for text, role in texts],
+        "conclusion": _conclusions(rules),
         "length": rules.lengths.tolist(),
     }
-    if rules.schema.is_regression:
-        columns |= numeric_statistics(packed(rules))
+    if rules.values is not None:
+        columns |= numeric_statistics(rules)
     else:
         for name, row in (("covered", counts.covered), ("support", counts.support)):
             columns[name] = [None if count == UNKNOWN else count for count in row.tolist()]
-    if (weights := packed(rules).weights) is not None:
-        columns["weight"] = list(map(_inert, weights.tolist()))
-    if (table := packed(rules).scores) is not None:
-        for label, scores in zip(rules.classes, table.T.tolist(), strict=True):
+    if rules.weights is not None:
+        columns["weight"] = list(map(_inert, rules.weights.tolist()))
+    if rules.scores is not None:
+        for label, scores in zip(rules.schema.classes, rules.scores.T.tolist(), strict=True):
             columns[f"score {value_text(label)}"] = scores
-    return columns | identity_columns(packed(rules))
+    return columns | identity_columns(rules)
 
 
 def _conclusions(rules: PackedRules) -> list[Any]:
