@@ -26,7 +26,7 @@ from ruleprune.core.values import in_order, is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.engine.bodies import Bodies
 from ruleprune.errors import RulePruneError, listing, suggestion
-from ruleprune.text.display import shown_schema, value_endings
+from ruleprune.text.display import endings, shown_schema
 
 
 class NumericRecord(NamedTuple):
@@ -206,9 +206,8 @@ def unpack_rules(rules: PackedRules) -> list[Rule]:
     if rules.values is None:
         labels = rules.conclusions.labels(schema)
         conclusions: list[Any] = [labels[index] for index in rules.conclusions.index.tolist()]
-        endings: Sequence[str | None] = [None] * len(rules)
     else:
-        conclusions, endings = rules.values.tolist(), value_endings(rules)
+        conclusions = rules.values.tolist()
 
     def listed(column: Any, absent: Any = None) -> list[Any]:
         if column is None:
@@ -237,7 +236,7 @@ def unpack_rules(rules: PackedRules) -> list[Rule]:
     return [
         Rule(body, conclusion, **dict(zip(columns, row, strict=True)))._in_schema(schema, ending)
         for body, conclusion, ending, *row in zip(
-            bodies, conclusions, endings, *columns.values(), strict=True
+            bodies, conclusions, endings(rules), *columns.values(), strict=True
         )
     ]
 

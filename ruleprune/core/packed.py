@@ -193,12 +193,13 @@ class PackedRules:
         )
         classes = self.schema.classes
         if self.presumed not in classes:
-            vars(self)["presumed"] = self._flagged() if 0 < len(classes) <= 2 else None
+            vars(self)["presumed"] = self.flagged if 0 < len(classes) <= 2 else None
         if self.policy.class_weights is not None:
             self._check_cutoff()
 
-    def _flagged(self) -> Hashable | None:
-        """Return the one class besides the fallback that is concluded; of two, always one."""
+    @property
+    def flagged(self) -> Hashable | None:
+        """The one class besides the fallback that is concluded; of two, always one."""
         classes, sets = self.schema.classes, self.conclusions.sets
         used = np.bincount(self.conclusions.index, minlength=len(sets)) > 0
         concluded = set(np.nonzero(sets[used])[1].tolist())
@@ -272,7 +273,7 @@ class PackedRules:
         for label in (self.schema.positive, usual, self.presumed):
             if label is not None:
                 return label
-        return self._flagged()
+        return self.flagged
 
     @property
     def exposure(self) -> str | None:

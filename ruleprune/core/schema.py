@@ -82,7 +82,8 @@ class Attribute:
         if typical is not None and kind == "numeric":
             vars(self)["typical"] = Condition(name, "=", typical).as_intervals()[0].low
         elif typical is not None:
-            vars(self)["typical"] = values[self.position(typical)]
+            found = self.find(typical)
+            vars(self)["typical"] = plain(typical) if found < 0 else values[found]
         if expression is not None:
             from ruleprune.core.expressions import canonical  # sqlglot is slow to import.
 

@@ -141,3 +141,84 @@ def test_names_and_weighted_counts_print():
     rules = RuleSet([rule])
     assert "R-1: IF x > 1 THEN class = yes  [0.2 of 0.3 right]" in str(rules)
     assert rules.to_frame()["name"].tolist() == ["R-1"]
+
+
+ROWS = pd.DataFrame({"age": [10, 30, 80, 90, None] * 4, "job": [*"aacc", None] * 4})
+OLD, CLERK = Condition("age", ">", 70), Condition("job", "=", "c")
+
+
+def risks(bad="bad", good="good", **settings):
+    rules = [
+        Rule([OLD], bad, scores={bad: 0.5, good: -0.46}, id=7, name="R #7"),
+        Rule([~CLERK], good, scores={good: 0.3}, id=12),
+    ]
+    attributes = [Attribute("age", typical=30), Attribute("job", "nominal", "ac", typical="a")]
+    schema = Schema(attributes, sorted([bad, good]), "default")
+    vote = RuleSet(rules, schema, "vote", good, intercept={good: 1.2}, link="softmax", **settings)
+    return vote.with_stats(ROWS, [good, good, bad, good, good] * 4)
+
+
+def points(**settings):
+    rules = [Rule([OLD], 40, action="call"), Rule([CLERK], -7.5), Rule([], 1, shadow=True)]
+    return RuleSet(rules, policy="sum", intercept=5, **settings)
+
+
+def factors():
+    slope = Rule([Condition("x", "is present")], 0.01, linear=(0, 50, 20))
+    rules = [Rule([OLD], np.log(1.25)), slope]
+    return RuleSet(rules, policy="sum", link="log", intercept=np.log(0.08), exposure="years")
+
+
+def test_two_classes_print_on_one_signed_scale():
+    assert str(risks(cutoff=0.2)).splitlines() == [
+        "2 rules, 2 conditions; the rules that fire add to the log-odds",
+        ' 7: "R #7": IF age > 70 THEN +0.96 to the risk of bad  '
+        "[40% of rows; rate 50% against 20%]",
+        "12: IF job != c THEN -0.3 to the risk of bad  [60% of rows; rate 0% against 20%]",
+        "START with -1.2 (a risk of 23%)",
+        "Predict default = bad where the risk is at least 20%, else good",
+        "A missing age counts as 30; job as a",
+    ]
+    assert repr(risks(1, 0)[0]) == "IF age > 70 THEN +0.96 to the risk of default = 1"
+
+
+def test_a_log_link_prints_factors():
+    assert "THEN y × 1.25\n" in str(factors())
+    assert "START with 0.08\nMultiply by the exposure years" in str(factors())
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        risks(),
+        risks(cutoff=0.2),
+        risks(cutoff=0.2)[:0],
+        risks(1, 0, cutoff=0.3),
+        risks("so; bad", "else, good", positive="else, good"),
+        risks(cutoff=0.3).with_policy("first"),
+        points(),
+        points(cutoff=37.5),
+        points(tiers={30: "look, twice", 45: "block"}, default_action="allow"),
+        factors(),
+        RuleSet([Rule([OLD], "a", action="block")], default="b", positive="b", default_action="go"),
+        RuleSet(
+            [Rule([OLD], "a", scores={"a": 1, "b": -1})],
+            policy="vote",
+            default="c",
+            intercept={"c": 2},
+            link="softmax",
+            cutoff={"a": 5},
+        ),
+    ],
+    ids=lambda _: "",
+)
+def test_a_pasted_print_out_decides_alike(tmp_path, rules):
+    rows = ROWS.assign(x=np.arange(20) * 4, years=2)
+    (tmp_path / "pasted.txt").write_text(str(rules), encoding="utf-8")
+    pasted = rp.read_rules(tmp_path / "pasted.txt")
+    assert pasted.actions(rows).tolist() == pytest.approx(rules.actions(rows).tolist())
+    for name in ("positive", "cutoff", "names", "tiers"):
+        assert getattr(pasted, name) == getattr(rules, name)
+    assert [*pasted.ids, *pasted.shadow.ids] == [*rules.ids, *rules.shadow.ids]
+    if rules.policy == "vote":
+        assert pasted.predict_proba(rows) == pytest.approx(rules.predict_proba(rows))

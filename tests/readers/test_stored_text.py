@@ -125,5 +125,8 @@ def test_a_printed_set_pastes_back(read, rules, table):
 @pytest.mark.filterwarnings("ignore:.*name no policy")
 def test_a_frame_of_rules_saved_by_pandas(read):
     rules = read_rules(FILES / "version-1.txt")
+    with pytest.raises(InputError, match="save the set with write_rules"):  # The start is absent.
+        read(rules.to_frame().to_csv())
+    rules = rules.with_policy("first")
     back = read(rules.to_frame().to_csv())
     assert (texts(back), back.ids.tolist()) == (texts(rules), [7, 3])

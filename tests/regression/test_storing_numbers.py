@@ -84,7 +84,8 @@ def test_damaged_json_is_refused(tmp_path, read, section, key, value):
 def test_a_print_out_can_be_pasted_back(read, rules):
     rows = X.assign(size=pd.Categorical(X["size"].replace("unseen", "small"), SIZES, True))
     back = read(repr(rules.with_stats(X, y - 1e6)), data=rows)
-    np.testing.assert_allclose(back.predict(rows), rules.predict(rows), atol=1e-12)
+    rounding = 5e-4 * (1 + len(rules)) if rules.link == "log" else 1e-7  # Factors have four digits.
+    np.testing.assert_allclose(back.predict(rows), rules.predict(rows), rounding, atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from ruleprune.io.jsondata import parse_meta
 from ruleprune.io.numerals import NUMBER, is_numeral
 from ruleprune.io.rules.conditions import is_title
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
+from ruleprune.io.rules.typed import printouts
 from ruleprune.io.rules.typed.grammar import conjunct, parse_conclusion, parse_formula
 from ruleprune.io.rules.typed.settings import KEYS, apply_setting
 from ruleprune.io.rules.typed.tokens import (
@@ -30,6 +31,7 @@ from ruleprune.io.rules.typed.tokens import (
     unquoted,
 )
 from ruleprune.io.tables.declarations import Line, numbered_lines
+from ruleprune.text.display import FACTOR, RISK, SCALE_DESCRIPTIONS
 
 _REMARK = re.compile(
     rf"(?P<support>{NUMBER}) of (?P<covered>{NUMBER}) right"
@@ -56,6 +58,8 @@ def read_remark(remark: str, rule: ParsedRule) -> None:
     match = _REMARK.fullmatch(remark)
     if remark == "scores none":
         rule.scores = {}
+    elif printouts.SHARES.fullmatch(remark):
+        return  # They are rounded, and decide nothing.
     elif remark.lower() == "shadow":
         rule.shadow = True
     elif not match or ((match["name"] or match["action"]) and _SCORE.fullmatch(remark)):
@@ -102,7 +106,10 @@ START = re.compile(
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _NAME = rf"{_QUOTED}|[^\W\d]\w*+(?:[-. ]\w++)*?"
-_ADDITION = re.compile(rf"""({_QUOTED}\s*+|[^"'=<>]*?)([-+]=)\s*+([-+−]?[\d.].*)""")
+_ADDITION = re.compile(
+    rf"""({_QUOTED}\s*+|[^"'=<>]*?)([-+*]=|(?<= )×(?= ))\s*+((?:[-+−]?[\d.]|exp\().*)"""
+)
+_POINTS = re.compile(rf"(?=[-+])({NUMBER}) points?")
 _FACTOR = re.compile(
     rf"(?:(?i:clip)\(\s*+(?P<clipped>{_NAME})\s*+,\s*+(?P<low>{NUMBER})\s*+,\s*+(?P<high>{NUMBER})"
     rf"\s*+\)|(?P<name>{_NAME}))(?:\s++(?P<sign>[-+])\s*+(?P<shift>(?![-+]){NUMBER}))?"
@@ -111,10 +118,12 @@ _FACTOR = re.compile(
 
 def addition(text: str) -> Test | None:
     """Return ``price += 5`` as a test that `settle_task` reads, or None for any other ending."""
+    if points := _POINTS.fullmatch(text):
+        return Test("", "+=", points[1])
     if not (match := _ADDITION.fullmatch(text)):
         return None
     target = match[1].strip()
-    return Test(target and unquoted(target), match[2], match[3])
+    return Test(target and unquoted(target), match[2].replace("×", "*="), match[3])
 
 
 def read_start(line: str, parsed: ParsedSet) -> bool:
@@ -141,6 +150,7 @@ def settle_task(parsed: ParsedSet, task: str | None) -> None:
                 _make_sum(parsed)
     if parsed.task != "regression":
         return
+    _settle_factors(parsed)
     if parsed.policy == "sum" and parsed.default:
         raise InputError("a sum has a start, and no ELSE. Write it as START with 10.")
     target = parsed.target
@@ -156,6 +166,32 @@ def settle_task(parsed: ParsedSet, task: str | None) -> None:
                     _read_addition(test, rule, parsed)
                 elif test.name and parsed.policy == "sum":
                     raise InputError("this rule sets a number, but the set is a sum. Write +=.")
+
+
+def _settle_factors(parsed: ParsedSet) -> None:
+    """Make a product of factors a sum of their logarithms."""
+    factors = [rule for rule in parsed.rules if getattr(rule.conclusion, "operator", "") == "*="]
+    if not factors and parsed.notes.get("scale") != FACTOR:
+        return
+    if len(factors) < len(parsed.rules):
+        raise InputError("some rules multiply, and others do not. Write all as y × 1.5.")
+    if parsed.link != "log" and parsed.intercept is not None:
+        parsed.intercept = _logarithm(parsed.intercept)
+    parsed.link = "log"
+    for rule in factors:
+        (test,) = tests_in(rule.conclusion)
+        with on_line(rule.line):
+            log = re.fullmatch(r"exp\((.*)\)", test.value)
+            amount = log[1] if log else repr(_logarithm(finite_number(test.value)))
+            rule.conclusion = Test(test.name, "+=", amount)
+
+
+def _logarithm(factor: float) -> float:
+    if factor <= 0:
+        raise InputError(
+            f"a factor, and the start that it multiplies, must be above 0, not {factor}."
+        )
+    return math.log(factor)
 
 
 def read_factor(text: str, rule: ParsedRule, parsed: ParsedSet) -> bool:
@@ -188,7 +224,7 @@ def finite_number(text: str) -> float:
 
 
 def _adds(conclusion: Formula) -> bool:
-    return isinstance(conclusion, Test) and conclusion.operator in ("+=", "-=")
+    return isinstance(conclusion, Test) and conclusion.operator in ("+=", "-=", "*=")
 
 
 def _make_sum(parsed: ParsedSet) -> None:
@@ -230,6 +266,7 @@ _OF_A_RULE = re.compile(
 _MAY_CLOSE = re.compile("(?i)else|otherwise")
 _SETTING = re.compile(rf"(?i)({'|'.join(KEYS)}|attribute)\s*+:(?!\s*+if\s)(.*)")
 _CUT_SHORT = re.compile(r"\.\.\. and [\d,]+ more")
+_ID_AND_NAME = re.compile(r"(-?\d{1,18}): (?:(?!IF )(.+?): )?(?=IF )")
 _SUMMARY = re.compile(r"[\d,]+ rules?, [\d,]+ conditions?; (.*)")
 
 
@@ -274,6 +311,8 @@ def parse_lines(
     closed = False
     for number, line in lines:
         with on_line(number):
+            if not parsed.version and printouts.read_closing_line(line, parsed):
+                continue
             is_above = not parsed.rules and not closed
             if is_above and (_read_setting(line, parsed) or (titled and _read_title(line, parsed))):
                 continue
@@ -283,11 +322,13 @@ def parse_lines(
     if parsed.version and not closed:
         last = "START" if parsed.policy == "sum" else "ELSE"
         raise InputError(f"the final {last} is absent, so the file may be cut off. Write it again.")
+    closed = printouts.settle_risks(parsed, options) or closed
     settle_task(parsed, options.task)
+    parsed.notes.pop("scale", None)
     if (
         not parsed.rules
         and not closed
-        and not (parsed.policy == "sum" and parsed.intercept is not None)
+        and not (parsed.policy == "sum" and (parsed.intercept, parsed.cutoff) != (None, None))
     ):
         raise InputError(
             "holds no rules in a known format. Write one such as IF age > 30 THEN yes, or name "
@@ -331,9 +372,15 @@ def _runs_on(earlier: str, line: str) -> bool:
 def _read_setting(line: str, parsed: ParsedSet) -> bool:
     """Read a setting or a printed set's first line, and say whether it was one."""
     described = {policy.description: policy for policy in Policy.registry.values()}
-    if (summary := _SUMMARY.fullmatch(line)) and summary[1] in described:
+    scales = {description: scale for scale, description in SCALE_DESCRIPTIONS.items()}
+    summary = _SUMMARY.fullmatch(line)
+    if summary and summary[1] in scales:
+        parsed.notes["scale"] = scales[summary[1]]
+        if scales[summary[1]] != RISK:
+            _make_sum(parsed)
+    elif summary and summary[1] in described:
         parsed.policy, parsed.names_policy = described[summary[1]].name, True
-        parsed.task = described[summary[1]].task
+        parsed.task, parsed.notes["scale"] = described[summary[1]].task, ""
     elif setting := _SETTING.fullmatch(line):
         key, value = setting[1].lower(), setting[2].strip()
         if key == "task" and value.strip('"').lower() not in TASKS:
@@ -380,12 +427,20 @@ def _read_statement(line: str, number: int, parsed: ParsedSet) -> bool:
             "this print-out shows only the first rules of its set. Save the whole set with "
             "write_rules, or delete this line to read just these."
         )
-    line = line.rstrip(".,;\t ")
+    line, n_rules = line.rstrip(".,;\t "), len(parsed.rules)
+    if heading := _ID_AND_NAME.match(line):
+        line = line[heading.end() :]
     start = lead.end() if (lead := _LEAD.match(line)) else 0
     line = line[start:]
-    return not _read_plain_rule(line, number, parsed) and _read_rule(
+    is_closed = not _read_plain_rule(line, number, parsed) and _read_rule(
         line, number, parsed, start > 0
     )
+    if heading and len(parsed.rules) > n_rules:
+        rule = parsed.rules[-1]
+        rule.name = rule.name or (heading[2] and unquoted(heading[2]))
+        if "scale" in parsed.notes:  # Outside a print-out, the number only counts the lines.
+            rule.id = int(heading[1])
+    return is_closed
 
 
 def _read_plain_rule(line: str, number: int, parsed: ParsedSet) -> bool:
@@ -458,7 +513,7 @@ def _read_ending(text: str, rule: ParsedRule) -> None:
 
 @lru_cache(maxsize=2**10)
 def _conclusion(text: str) -> Formula:
-    return addition(text) or parse_conclusion(text)
+    return printouts.risk(text) or addition(text) or parse_conclusion(text)
 
 
 def _read_default(text: str, parsed: ParsedSet) -> None:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ruleprune.core.actions import without_shadow
-from ruleprune.core.decision import given_decision, with_default_action
+from ruleprune.core.decision import as_points, given_decision, with_default_action
 from ruleprune.core.packed import PackedRules
-from ruleprune.core.policies import INVERSE_LINKS, LINKS, task_of
+from ruleprune.core.policies import INVERSE_LINKS, LINKS, Sum, task_of
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import DTYPES, TASKS, Attribute, with_exposure
 from ruleprune.core.task import CLASSIFICATION
@@ -104,6 +104,9 @@ def settled(rules: PackedRules, parsed: ParsedSet, is_shadow: Sequence[bool]) ->
             raise InputError("an exposure multiplies a sum under the log link. Write link: log.")
         schema = with_exposure(schema, parsed.exposure)
     rules = without_shadow(replace(rules, schema=schema), is_shadow)
+    classes = parsed.outcome and parsed.outcome.values
+    if isinstance(rules.policy, Sum) and classes and (parsed.cutoff is not None or parsed.tiers):
+        rules = as_points(rules, parsed.cutoff, parsed.tiers, classes, parsed.positive)
     decided = given_decision(rules, parsed.positive, parsed.cutoff, parsed.tiers)
     if parsed.version and rules.policy.ranked:
         before, after = (each.conclusions.sets[each.conclusions.index] for each in (rules, decided))
