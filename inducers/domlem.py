@@ -160,8 +160,8 @@ class DomLEM(RuleClassifier):
     >>> y = ["fail", "pass", "fail", "pass"]
     >>> DomLEM({"maths": "gain", "absences": "cost"}).fit(X, y).rules_
     2 rules, 2 conditions; the rules that fire must agree
-    IF absences >= 8 THEN class = fail  [2 of 2 right]
-    IF absences <= 2 THEN class = pass  [2 of 2 right]
+    0: IF absences >= 8 THEN class = fail  [2 of 2 right]
+    1: IF absences <= 2 THEN class = pass  [2 of 2 right]
     ELSE abstain
     """
 

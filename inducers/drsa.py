@@ -262,10 +262,10 @@ class DRSA(RuleClassifier):
     >>> X = pd.DataFrame({"maths": [2, 3, 4, 5], "absences": [9, 1, 8, 2]})
     >>> DRSA({"maths": "gain", "absences": "cost"}).fit(X, ["fail", "pass", "fail", "pass"]).rules_
     4 rules, 4 conditions; the rules that fire must agree
-    IF maths <= 2 THEN class = fail  [1 of 1 right]
-    IF absences >= 8 THEN class = fail  [2 of 2 right]
-    IF maths >= 5 THEN class = pass  [1 of 1 right]
-    IF absences <= 2 THEN class = pass  [2 of 2 right]
+    0: IF maths <= 2 THEN class = fail  [1 of 1 right]
+    1: IF absences >= 8 THEN class = fail  [2 of 2 right]
+    2: IF maths >= 5 THEN class = pass  [1 of 1 right]
+    3: IF absences <= 2 THEN class = pass  [2 of 2 right]
     ELSE abstain
     """
 

@@ -86,7 +86,7 @@ class RuleSet:
     >>> rules = RuleSet([Rule([Condition("age", ">", 30)], "yes")], default="no")
     >>> rules
     1 rule, 1 condition; the first rule that fires decides
-    IF age > 30 THEN class = yes
+    0: IF age > 30 THEN class = yes
     ELSE class = no
     >>> rules.predict(pd.DataFrame({"age": [45, 20, None]})).tolist()
     ['yes', 'no', 'no']

@@ -119,7 +119,7 @@ def read_rules(
     ...     _ = path.write_text("age > 30 & colour in {red, blue} => yes\nelse no")
     ...     read_rules(path)
     1 rule, 2 conditions; the first rule that fires decides
-    IF age > 30 AND colour in {blue, red} THEN class = yes
+    0: IF age > 30 AND colour in {blue, red} THEN class = yes
     ELSE class = no
     """
     if index is not None:
