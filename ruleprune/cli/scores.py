@@ -26,6 +26,10 @@ from ruleprune.cli.output import check_outputs, check_rules_output, print_json, 
 from ruleprune.errors import RulePruneError
 from ruleprune.io.load import Inputs, about
 
+GroupColumn = Annotated[
+    str | None, typer.Option("--by", help="The column of each row's group, to compare groups.")
+]
+
 
 @reading(rules=True, scans=True)
 def evaluate(
@@ -34,6 +38,13 @@ def evaluate(
     table: TableFile,
     cost: CostList = None,
     value: ValueColumn = None,
+    metric: Annotated[str | None, typer.Option(help="One more metric, as mcc or gamma.")] = None,
+    by: GroupColumn = None,
+    reference: Annotated[
+        Path | None, typer.Option(help="Rows, as of training, to tell how far the scores shifted.")
+    ] = None,
+    baseline: Annotated[Path | None, typer.Option(help="Rules to compare with.")] = None,
+    lift: Annotated[bool, typer.Option("--lift", help="Print the lift by decile.")] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write each rule's counts, as CSV.")
     ] = None,
@@ -42,16 +53,33 @@ def evaluate(
     """Measure a rule set on a table."""
     from ruleprune import evaluate
 
-    check_outputs(output, inputs=(rules_file, table))
+    check_outputs(output, inputs=(rules_file, table, reference, baseline))
     costs = parse_costs(cost)
     rules, rows = inputs.rules_and_table(rules_file, table, training=False)
-    result = evaluate(rules, *rows, costs, value=value, positive=inputs.positive)
+    result = evaluate(
+        rules,
+        *rows,
+        costs,
+        value=value,
+        positive=inputs.positive,
+        metric=metric,
+        by=by,
+        reference=reference and _unlabelled(inputs, rules_file, reference),
+        baseline=baseline and inputs.rules(baseline, rows),
+    )
+    if lift and result.lift is None:
+        raise RulePruneError("--lift needs rules with probabilities of one class, or for a number.")
     if output:
         write_table(result.rule_counts, output)
     if json:
         print_json(result.to_dict())
     else:
-        print(result)
+        print(result, *([result.texts(result.lift).to_string()] if lift else []), sep="\n\n")
+
+
+def _unlabelled(inputs: Inputs, rules_file: Path, table: Path) -> Any:
+    read = inputs.rules_and_scan if inputs.scans(table) else inputs.rules_and_rows
+    return read(rules_file, table)[1]
 
 
 @reading(rules=True)

@@ -1,253 +1,42 @@
 """Evaluating a rule set on labelled rows."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.frames import Labels, Table
+from ruleprune.core.frames import Labels, Table, require_rows
 from ruleprune.core.measures import FourCounts, compute_measure
 from ruleprune.core.packed import Moments
 from ruleprune.core.ruleset import (
     RuleSet,
-    decide,
     matcher_of,
     packed,
+    positive_position,
     require_classes,
     require_rule_set,
 )
-from ruleprune.core.scan import AnyDataset, labelled_dataset
-from ruleprune.engine.arrays import Floats, Ints, Totals
+from ruleprune.core.scan import AnyDataset, ChunkedDataset, Scan, added, labelled_dataset, passes
+from ruleprune.engine.arrays import Totals, totals_by
 from ruleprune.engine.evidence import CONFLICT, NO_RULE
-from ruleprune.io.jsondata import as_json
-from ruleprune.metrics import alerts
-from ruleprune.metrics import classes as metrics
-from ruleprune.metrics.classes import Costs, Errors
-from ruleprune.metrics.probabilities import probability_figures, probability_sums
-from ruleprune.text.display import counted, figure_text, html_of
+from ruleprune.errors import RulePruneError
+from ruleprune.metrics.classes import Costs, Margins
+from ruleprune.metrics.groups import Cells, gaps_table, group_cells, groups_table, rows_by_group
+from ruleprune.metrics.histogram import stability_index
+from ruleprune.metrics.results import Evaluation, RegressionEvaluation
+from ruleprune.metrics.scoring import Answers, ClassScoring, NumberScoring, Scoring, Sums
+from ruleprune.metrics.table import Figure, find_metric
 
-_NUMERIC_TERMS = (
-    "R² is 1 if perfect, and 0 if no better than the mean. RMSE and MAE are typical errors."
-)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class RegressionEvaluation:
-    """What rules that predict a number achieved on some rows.
-
-    Where the set abstains, it counts as predicting the mean of these rows.
-
-    Attributes
-    ----------
-    n_rows, abstentions : int
-    r2 : float
-        One less the squared error over that of the rows' mean.
-    rmse, mae : float
-        The root of the mean squared error, and the mean absolute error.
-    n_rules, n_conditions, n_attributes : int
-    rule_counts : DataFrame
-        Each rule's ``id``, the rows that it ``covered`` here, and their ``mean`` and ``spread``.
-
-    Examples
-    --------
-    >>> from ruleprune import Condition, Rule, evaluate
-    >>> rules = RuleSet([Rule([Condition("x0", ">", 1)], 5)], policy="sum", intercept=10)
-    >>> evaluate(rules, [[0], [2], [3]], [10, 14, 17]).mae
-    1.0
-    """
-
-    n_rows: int
-    abstentions: int
-    r2: float
-    rmse: float
-    mae: float
-    n_rules: int
-    n_conditions: int
-    n_attributes: int
-    rule_counts: pd.DataFrame
-
-    def to_dict(self, *, rule_counts: bool = True) -> dict[str, Any]:
-        """Return everything as JSON data."""
-        names = [each.name for each in fields(self) if rule_counts or each.name != "rule_counts"]
-        return as_json({name: getattr(self, name) for name in names})
-
-    def _repr_html_(self) -> str:
-        figures = {"R²": self.r2, "RMSE": self.rmse, "MAE": self.mae}
-        counts = {"rows": self.n_rows, "met no rule": self.abstentions}
-        return html_of(size_text(self), pd.DataFrame([figures | counts]), _NUMERIC_TERMS)
-
-    def __repr__(self) -> str:
-        return (
-            f"R² {self.r2:.3f}, RMSE {figure_text(self.rmse)}, MAE {figure_text(self.mae)}, "
-            f"on {self.n_rows:,.12g} rows"
-            + (f", of which {self.abstentions:,.12g} met no rule" if self.abstentions else "")
-            + f"\n{size_text(self)}"
-        )
-
-
-def size_text(result: Any) -> str:
-    """Spell the size of the set that an evaluation, of either kind, is on."""
-    nouns = "rule", "condition", "attribute"
-    sizes = result.n_rules, result.n_conditions, result.n_attributes
-    return ", ".join(map(counted, sizes, nouns))
-
-
-def evaluate_numbers(rules: RuleSet, data: AnyDataset) -> RegressionEvaluation:
-    """Do the work of `evaluate`."""
-    errors, moments = data.total(partial(_numeric_sums, rules, data.mean_target), rules.attributes)
-    counts = {"covered": moments.rows, "mean": moments.means, "spread": moments.spreads}
-    return RegressionEvaluation(
-        errors.n_rows,
-        errors.n_abstained,
-        errors.r2,
-        errors.rmse,
-        errors.mae,
-        len(rules),
-        rules.n_conditions,
-        len(rules.attributes),
-        pd.DataFrame({"id": rules.ids, **counts}),
-    )
-
-
-def _numeric_sums(rules: RuleSet, mean: float, data: Dataset) -> tuple[Errors, Moments]:
-    matcher = matcher_of(rules, data)
-    errors = Errors.of(
-        data.targets, packed(rules).decide(matcher).final, data.weights_or_ones, mean
-    )
-    return errors, Moments.of(matcher, data.targets, mean)
-
-
-_OF_PROBABILITIES = ("auc", "log_loss", "brier", "calibration")
-_TERMS = (
-    "Recall is the share of a class's rows that get it, and precision how often that answer is "
-    "right.",
-    "Balanced accuracy is the mean recall. F1 joins both for each class, from 0 to 1 at best.",
-)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
-    """What a rule set achieved on some rows. An abstention counts as wrong throughout.
-
-    Attributes
-    ----------
-    n_rows, correct : int
-        Like all counts here, sums of weights if the rows have any.
-    accuracy : float
-    balanced_accuracy : float
-        The mean recall of the classes that occur.
-    f1 : float
-        The mean F1 of the classes that occur or are predicted.
-    cost : float or None
-        The mean cost of a row, if costs were given.
-    precision, recall : Series
-        By class; NaN for a class that is never predicted, or has no rows.
-    confusion : DataFrame
-        Truth by prediction. Where the set abstained there is one more column, ``(abstained)``.
-    abstentions : dict
-        The rows left open by each cause, ``"no rule"`` and ``"conflict"``.
-    n_rules, n_conditions, n_attributes : int
-    mean_precision : float
-        The mean confidence, on these rows, of the rules that cover any.
-    total_coverage : float
-        The sum of the shares of rows that the rules cover: the mean number that fire on a row.
-    rule_counts : DataFrame
-        Each rule's ``id``, and its ``covered`` and ``support`` on these rows. Its precision has
-        the 95% interval from ``confidence_low`` to ``confidence_high``.
-    alert_rate : float or None
-        The share of the rows that get the positive class, where it is clear which that is.
-    value_caught : float or None
-        If values were given, the share of the positive rows' value that is flagged.
-    auc, log_loss, brier : float or None
-        Of `predict_proba`, where the set has real probabilities: a vote or a list with scores, or
-        a vote with the softmax link. `auc` is the mean over the classes, each against the rest.
-        Past 2,000,000 distinct probabilities over all classes, the nearest count as ties in it.
-    calibration : DataFrame or None
-        For up to ten groups of ``rows``, the mean ``predicted`` probability of the positive class,
-        its ``observed`` share, and that share's 95% interval from ``low`` to ``high``. Unless
-        `positive` is given, it is of the last of two classes, and of more, of each row's likeliest.
-
-    Examples
-    --------
-    >>> from ruleprune import Condition, Rule
-    >>> rules = RuleSet([Rule([Condition("x0", ">", 1)], "high")], default="low")
-    >>> evaluate(rules, [[0], [2], [3]], ["low", "low", "high"]).recall.to_dict()
-    {'high': 1.0, 'low': 0.5}
-    """
-
-    n_rows: int
-    correct: int
-    accuracy: float
-    balanced_accuracy: float
-    f1: float
-    cost: float | None
-    precision: pd.Series
-    recall: pd.Series
-    confusion: pd.DataFrame
-    abstentions: dict[str, int]
-    n_rules: int
-    n_conditions: int
-    n_attributes: int
-    mean_precision: float
-    total_coverage: float
-    rule_counts: pd.DataFrame
-    alert_rate: float | None = None
-    value_caught: float | None = None
-    auc: float | None = None
-    log_loss: float | None = None
-    brier: float | None = None
-    calibration: pd.DataFrame | None = None
-
-    def to_dict(self, *, rule_counts: bool = True) -> dict[str, Any]:
-        """Return everything as JSON data; `confusion` maps truth to prediction to rows."""
-        absent = _OF_PROBABILITIES if self.calibration is None else ()
-        names = [field.name for field in fields(self) if field.name not in absent]
-        figures = {name: getattr(self, name) for name in names}
-        if not rule_counts:
-            del figures["rule_counts"]
-        return as_json(figures | {"confusion": dict(self.confusion.iterrows())})
-
-    def __repr__(self) -> str:
-        return "\n".join([*self._lines(), "", self._by_class().to_string(), "", *_TERMS])
-
-    def _repr_html_(self) -> str:
-        table = self._by_class().rename_axis(index="truth", columns="prediction")
-        return html_of(*self._lines(), table, " ".join(_TERMS))
-
-    def _by_class(self) -> pd.DataFrame:
-        shares = pd.DataFrame({"(recall)": self.recall, "(precision)": self.precision})
-        texts = shares.map("{:.1%}".format).where(shares.notna(), "-")
-        table = self.confusion.map("{:,.12g}".format).join(texts)
-        return table.rename_axis(index=None, columns="truth \\ prediction")
-
-    def _lines(self) -> list[str]:
-        lines = [
-            f"accuracy {self.accuracy:.1%} ({self.correct:,.12g} of {self.n_rows:,.12g} rows), "
-            f"balanced accuracy {self.balanced_accuracy:.1%}, F1 {self.f1:.3f}"
-            + ("" if self.cost is None else f", cost {self.cost:.4g} a row")
-        ]
-        if self.value_caught is not None:
-            caught = f"{self.value_caught:.1%} of the value is caught"
-            lines.append(f"{self.alert_rate:.2%} of the rows are flagged, and {caught}")
-        if self.auc is not None:
-            area = "undefined" if np.isnan(self.auc) else f"{self.auc:.3f}"
-            lines.append(f"AUC {area}, log loss {self.log_loss:.3f}, Brier score {self.brier:.3f}")
-        return [
-            *lines,
-            f"abstentions: {self.abstentions['no rule']:,.12g} for want of a rule, "
-            f"{self.abstentions['conflict']:,.12g} by conflict",
-            f"{size_text(self)}; mean rule precision {self.mean_precision:.1%}",
-            f"total coverage {self.total_coverage:.1%}: on average, "
-            f"{self.total_coverage:,.2f} rules fire on a row",
-        ]
+_Z_95 = 1.96
 
 
 def evaluate(
-    rules: RuleSet,
+    rules: Any,
     X: Table,
     y: Labels = None,
     costs: Costs | None = None,
@@ -255,6 +44,10 @@ def evaluate(
     sample_weight: Any = None,
     value: Any = None,
     positive: Hashable | None = None,
+    metric: Any = None,
+    by: Any = None,
+    reference: Table = None,
+    baseline: Any = None,
 ) -> Any:
     """Measure a rule set on labelled rows. Its training counts stay as they are.
 
@@ -262,8 +55,9 @@ def evaluate(
 
     Parameters
     ----------
-    rules : RuleSet
-    X, y : table and classes
+    rules : RuleSet, Scorecard or PruneResult
+        A result of `prune` brings its own `baseline` and `costs`.
+    X, y : table and classes, or Scan
         For an honest figure, rows that played no part in inducing or pruning the rules.
     costs : mapping of (truth, prediction) to float, optional
         An error that is not listed costs 1, and an abstention as much as that class's worst error.
@@ -272,7 +66,16 @@ def evaluate(
     value : array of float, or str, optional
         What each row is worth, such as its amount, for ``value_caught``.
     positive : label, optional
-        The class that is an alert; by default, the one besides the fallback.
+        The class that is an alert; by default, the set's own.
+    metric : str or Objective, optional
+        One more metric for ``scores``. A deviance, such as ``"gamma"`` or ``"tweedie:1.3"``, is
+        also that of ``d2``.
+    by : array, or str, optional
+        Each row's group, or the column that says so, for ``groups``; at most 1,000 of them.
+    reference : table or Scan, optional
+        Rows such as those of training, without their targets, for ``psi``.
+    baseline : RuleSet or fitted model, optional
+        What to compare with, for ``change`` and ``gaps``. A model decides at the rules' cut-off.
 
     Examples
     --------
@@ -282,51 +85,161 @@ def evaluate(
     >>> result.accuracy, result.abstentions
     (0.75, {'no rule': 1, 'conflict': 0})
     """
+    if isinstance(getattr(rules, "rules", None), RuleSet):
+        costs = getattr(rules, "costs", None) if costs is None else costs
+        baseline = baseline_of(rules) if baseline is None else baseline
+        rules = rules.rules
     require_rule_set(rules, "evaluate", numbers=True)
-    if rules.schema.is_regression:
-        if any(each is not None for each in (costs, value, positive)):
-            require_classes(rules, "evaluating by costs, value or positive")
-        return evaluate_numbers(rules, labelled_dataset(rules.schema, X, y, sample_weight))
+    if any(each is not None for each in (costs, value, positive)):
+        require_classes(rules, "evaluating by costs, value or positive")
     data = labelled_dataset(rules.schema, X, y, sample_weight).with_values(value, X, sample_weight)
-    labels, find = data.classes, alerts.flagged_class if value is None else alerts.required_class
-    label = find(rules, labels, positive)
-    shown = label if positive is not None else 1 if len(labels) == 2 else None
-    sums = data.total(partial(_sums, rules, shown), rules.attributes)
-    confusion, values, covered, support, of_probabilities = sums
-    firing, n_rows, figures = covered > 0, confusion.sum().item(), {}
-    if of_probabilities is not None:
-        figures = probability_figures(of_probabilities, n_rows, shown)
-        figures["calibration"].attrs["class"] = None if shown is None else labels[shown]
-    table = pd.DataFrame(confusion[:, :-2], pd.Index(labels, name="truth"), labels)
-    if confusion[:, -2:].any():
-        table["(abstained)"] = confusion[:, -2:].sum(axis=1)
-    cost_table = None if costs is None else metrics.cost_matrix(costs, labels)
-    return Evaluation(
-        alert_rate=None if label is None else float(confusion[:, label].sum() / n_rows),
-        value_caught=None
-        if label is None or values is None
-        else float(metrics.recalls(values)[label]),
-        n_rows=n_rows,
-        correct=confusion.trace().item(),
-        accuracy=metrics.accuracy(confusion),
-        balanced_accuracy=metrics.balanced_accuracy(confusion),
-        f1=metrics.f1(confusion),
-        cost=None if cost_table is None else metrics.mean_cost(confusion, cost_table),
-        precision=pd.Series(metrics.precisions(confusion), labels),
-        recall=pd.Series(metrics.recalls(confusion), labels),
-        confusion=table.rename_axis(columns="prediction"),
-        abstentions={
-            "no rule": confusion[:, NO_RULE].sum().item(),
-            "conflict": confusion[:, CONFLICT].sum().item(),
-        },
-        n_rules=len(rules),
-        n_conditions=rules.n_conditions,
-        n_attributes=len(rules.attributes),
-        mean_precision=float(np.mean(support[firing] / covered[firing])) if firing.any() else 0.0,
-        total_coverage=float(covered.sum() / n_rows),
-        rule_counts=_rule_counts(rules, covered, support),
-        **figures,
-    )
+    label = positive_position(rules, positive, data.classes)
+    if label is None and value is not None:
+        raise RulePruneError(
+            "the rules do not tell which class is an alert. Name it with positive= (--positive)."
+        )
+    positive = None if label is None else data.classes[label]
+    cells = None if by is None else group_cells("by", by, data, X, sample_weight)
+
+    def measured(own: RuleSet, model: Any = None) -> _Pass:
+        rows = data.under(own.schema)
+        asked = metric and find_metric(metric, rules.schema.task, rows.classes, costs=costs)
+        if rows.classes:
+            scoring: Scoring = ClassScoring.of(
+                own, model, rows.classes, positive, costs, value is not None, asked
+            )
+        else:
+            scoring = NumberScoring.of(rules, rows, asked)
+        return _Pass.over(rows, own, model, scoring, cells)
+
+    after = measured(rules)
+    result = after.result()
+    if reference is not None:
+        result = _with_shift(result, after, reference)
+    if baseline is None:
+        return result
+    if isinstance(baseline, RuleSet) and baseline.schema.task == rules.schema.task:
+        return _compared(result, after, measured(baseline))
+    if isinstance(baseline, RuleSet) or not hasattr(baseline, after.scoring.model_method):
+        raise RulePruneError(
+            f"baseline must be rules, or a fitted model with {after.scoring.model_method}, that "
+            f"predict {rules.schema.task.predicts}."
+        )
+    return _compared(result, after, measured(rules[:0], baseline))
+
+
+def baseline_of(result: Any) -> Any:
+    """Return what a result of `prune` is compared with: its model, or else its `baseline`."""
+    model = getattr(result, "model", None)
+    return getattr(result, "baseline", None) if model is None else model
+
+
+@dataclass(frozen=True, eq=False)
+class _Pass:
+    """What one pass over a table found of a set. Only a table in memory keeps its `answers`."""
+
+    rules: RuleSet
+    scoring: Scoring
+    classes: list[Hashable]
+    sums: Sums
+    by_group: dict[Hashable, Sums] | None
+    by_rule: Any
+    answers: Answers | None
+
+    @classmethod
+    def over(
+        cls, data: AnyDataset, rules: RuleSet, model: Any, scoring: Scoring, by: Cells | None
+    ) -> "_Pass":
+        columns = [*(rules.attributes if model is None else data.names)]
+        columns += [by] if isinstance(by, str) else []
+        work = partial(_sums, rules, model, scoring, by, isinstance(data, Dataset))
+        return cls(rules, scoring, data.classes, *data.total(work, columns))
+
+    def result(self) -> Any:
+        scores, rules, distribution = self.scoring.scores(self.sums), self.rules, None
+        if not self.classes or self.scoring.positive is not None:
+            distribution = self.sums["distribution"]
+        style: Any = "percent" if self.classes else "digits"
+        figures = [Figure(name, name, style=style) for name in ("observed", "predicted")]
+        shared = {
+            "n_rows": self.sums["rows"],
+            "n_rules": len(rules),
+            "n_conditions": rules.n_conditions,
+            "n_attributes": len(rules.attributes),
+            "scores": scores,
+            "metrics": {each.name: each for each in (*self.scoring.metrics, *figures)},
+            "metric": self.scoring.asked,
+            "lift": distribution and distribution.lift(),
+            "groups": self.by_group
+            and groups_table({at: self.scoring.rates(each) for at, each in self.by_group.items()}),
+        }
+        if self.classes:
+            return Evaluation(**shared, **self._of_decisions(), **self._of_probabilities(scores))
+        return RegressionEvaluation(**shared, **self._of_numbers(scores))
+
+    def _of_numbers(self, scores: dict[str, float]) -> dict[str, Any]:
+        moments = self.by_rule
+        counts = {"covered": moments.rows, "mean": moments.means, "spread": moments.spreads}
+        deviances = [each.name for each in self.scoring.metrics if getattr(each, "power", 0)]
+        return {name: scores[name] for name in ("r2", "rmse", "mae")} | {
+            "abstentions": self.sums["abstained"],
+            "d2": scores.get("d2", scores["r2"]),
+            "deviance": scores[deviances[0]] if deviances else scores["rmse"] ** 2,
+            "rule_counts": pd.DataFrame({"id": self.rules.ids, **counts}),
+        }
+
+    def _of_decisions(self) -> dict[str, Any]:
+        confusion, labels, positive = self.sums["confusion"], self.classes, self.scoring.positive
+        margins, (covered, support) = Margins.of(confusion), self.by_rule
+        table = pd.DataFrame(confusion[:, :-2], pd.Index(labels, name="truth"), labels)
+        if confusion[:, -2:].any():
+            table["(abstained)"] = confusion[:, -2:].sum(axis=1)
+        precisions = support[covered > 0] / covered[covered > 0]
+        return {
+            "correct": confusion.trace().item(),
+            "precision": pd.Series(margins.precisions(), labels),
+            "recall": pd.Series(margins.recalls(), labels),
+            "confusion": table.rename_axis(columns="prediction"),
+            "abstentions": {
+                "no rule": confusion[:, NO_RULE].sum().item(),
+                "conflict": confusion[:, CONFLICT].sum().item(),
+            },
+            "positive": None if positive is None else labels[positive],
+            "alert_rate": self.scoring.rates(self.sums).get("alert_rate"),
+            "mean_precision": float(precisions.mean()) if len(precisions) else 0.0,
+            "total_coverage": float(covered.sum() / self.sums["rows"]),
+            "rule_counts": _rule_counts(self.rules, covered, support),
+        }
+
+    def _of_probabilities(self, scores: dict[str, float]) -> dict[str, Any]:
+        named = Evaluation.__dataclass_fields__.keys() - {"precision", "recall"}
+        figures: dict[str, Any] = {name: scores[name] for name in named & scores.keys()}
+        if (distribution := self.sums["distribution"]) is None:
+            return figures
+        positive, calibration = self.scoring.positive, distribution.calibration()
+        calibration.attrs["class"] = None if positive is None else self.classes[positive]
+        entropy = entr(self.sums["confusion"].sum(axis=1) / self.sums["rows"]).sum()
+        return figures | {
+            "calibration": calibration,
+            "deviance": 2 * scores["log_loss"],
+            "d2": float(1 - scores["log_loss"] / entropy) if entropy else np.nan,
+        }
+
+
+def _sums(
+    rules: RuleSet, model: Any, scoring: Scoring, by: Cells | None, keep: bool, data: Dataset
+) -> tuple[Any, ...]:
+    """Return the fields of a `_Pass`, for some rows."""
+    answers = scoring.answers(rules, data, data.truth, model)
+    matcher, by_group = matcher_of(rules, data), None
+    if by is not None:
+        groups = rows_by_group(by, data).items()
+        by_group = {label: scoring.sums(answers.take(rows)) for label, rows in groups}
+    if isinstance(scoring, NumberScoring):
+        by_rule: Any = Moments.of(matcher, data.targets, scoring.mean)
+    else:
+        by_rule = matcher.counts(data.labels, packed(rules).conclusions.include)
+    return scoring.sums(answers), by_group, by_rule, answers if keep else None
 
 
 def _rule_counts(rules: RuleSet, covered: Totals, support: Totals) -> pd.DataFrame:
@@ -337,40 +250,57 @@ def _rule_counts(rules: RuleSet, covered: Totals, support: Totals) -> pd.DataFra
     return pd.DataFrame({"id": rules.ids, **names, "covered": covered, "support": support, **ends})
 
 
-def _sums(
-    rules: RuleSet, shown: int | None, data: Dataset
-) -> tuple[Totals, Totals | None, Totals, Totals, dict[str, Any] | None]:
-    """Return confusion matrices of rows and values, the rules' counts, and `probability_sums`."""
-    arrays, matcher, n_labels = packed(rules), matcher_of(rules, data), len(data.classes)
-    if _has_probabilities(rules):
-        shares = arrays.policy.probabilities(arrays, matcher)
-        predicted = _predicted(rules, data, shares)
-        sums = probability_sums(shares, data.labels, data.weights_or_ones, n_labels, shown)
+def _compared(result: Any, after: _Pass, before: _Pass) -> Any:
+    """Add the baseline's figures. Both are scored on the same rows, so the interval is paired."""
+    baseline, rows = before.result(), {}
+    for name in (each for each in result.scores if each in baseline.scores):
+        old, new, reach = baseline.scores[name], result.scores[name], np.nan
+        if before.answers and after.answers:
+            parts = after.scoring.parts(name, after.answers)
+            parts -= before.scoring.parts(name, before.answers)
+            reach = _Z_95 * float(np.linalg.norm(parts))
+        rows[name] = old, new, new - old, new - old - reach, new - old + reach
+    columns = ["before", "after", "change", "low", "high"]
+    change = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="metric"), columns)
+    result = replace(result, baseline=baseline, change=change)
+    if result.groups is None:
+        return result
+    earlier = baseline.groups.drop(columns=["rows", "observed"], errors="ignore")
+    groups = result.groups.join(earlier.add_suffix("_before"))
+    order = [each for name in result.groups for each in (f"{name}_before", name) if each in groups]
+    gaps = gaps_table(result.groups, baseline.groups, after.scoring.rates(after.sums))
+    return replace(result, groups=groups[order], gaps=gaps)
+
+
+def _with_shift(result: Any, now: _Pass, reference: Table) -> Any:
+    """Add how far the scores, and each rule's share of the rows, are from the reference's."""
+    rules, work = now.rules, partial(_reference_sums, now.rules, now.scoring, len(now.classes))
+    if isinstance(reference, Scan):
+        columns = ChunkedDataset(reference, rules.schema, None).columns_of(rules.attributes)
+        chunks = passes(reference, work, columns or reference.columns[:1], "Reading rows", True)
+        n_rows, covered, distribution, verdicts = reduce(added, chunks)
     else:
-        predicted, sums = arrays.decide(matcher).final, None
-    confusion = partial(metrics.confusion_matrix, data.labels, predicted, n_labels)
-    values = None if data.values is None else confusion(data.values * data.weights_or_ones)
-    counts = matcher.counts(data.labels, arrays.conclusions.include)
-    return confusion(data.weights), values, *counts, sums
+        n_rows, covered, distribution, verdicts = work(reference)
+    if result.lift is None:
+        psi = float(stability_index(now.sums["confusion"].sum(axis=0), verdicts))
+    else:
+        psi = now.sums["distribution"].shift_from(distribution)
+    own = result.rule_counts["covered"].to_numpy()
+    sides = (
+        np.column_stack([own, result.n_rows - own]),
+        np.column_stack([covered, n_rows - covered]),
+    )
+    counts = result.rule_counts.assign(
+        share=own / result.n_rows, reference_share=covered / n_rows, psi=stability_index(*sides)
+    )
+    return replace(result, psi=psi, rule_counts=counts)
 
 
-def _has_probabilities(rules: RuleSet) -> bool:
-    """Tell whether `predict_proba` estimates chances, and does not just share out votes."""
-    policy, has_scores = packed(rules).policy, packed(rules).scores is not None
-    return has_scores if policy.ranked else policy.votes and (has_scores or rules.link == "softmax")
-
-
-def _predicted(rules: RuleSet, data: Dataset, probabilities: Floats) -> Ints:
-    """Return the verdicts, matching again only the rows whose likeliest class may not be theirs.
-
-    Those are the rows where no rule fires, under a fallback that abstains or is not the likeliest,
-    and any row of a list, whose rules keep to their conclusions whatever their scores.
-    """
-    if packed(rules).policy.ranked:
-        return decide(rules, data).final
-    predicted, idle = probabilities.argmax(axis=1), rules[:0].predict_proba(data.take(slice(1)))
-    if idle.argmax() != packed(rules).policy.default:
-        unsure = (probabilities == idle).all(axis=1)
-        if unsure.any():
-            predicted[unsure] = decide(rules, data.take(unsure)).final
-    return predicted
+def _reference_sums(rules: RuleSet, scoring: Scoring, n_classes: int, X: Table) -> tuple[Any, ...]:
+    data = Dataset.of(rules.schema, X)
+    require_rows(len(data))
+    answers, verdicts = scoring.answers(rules, data, np.zeros(len(data), np.int64)), None
+    if n_classes:
+        verdicts = totals_by(answers.predicted % (n_classes + 2), data.weights, n_classes + 2)
+    covered = matcher_of(rules, data).covered()
+    return answers.weights.sum(), covered, scoring.distribution(answers, {}), verdicts

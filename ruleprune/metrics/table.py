@@ -20,7 +20,7 @@ import numpy as np
 from ruleprune.core.values import Vocabulary
 from ruleprune.engine.arrays import Bools, Floats, Ints, Totals
 from ruleprune.errors import RulePruneError, listing
-from ruleprune.metrics import probabilities
+from ruleprune.metrics import histogram, probabilities
 from ruleprune.metrics.classes import (
     Costs,
     Margins,
@@ -29,8 +29,9 @@ from ruleprune.metrics.classes import (
     mean_of_defined,
     share,
 )
+from ruleprune.metrics.histogram import Histogram
 from ruleprune.metrics.numbers import TWEEDIE_POWER, check_power, check_targets, tweedie_deviance
-from ruleprune.metrics.probabilities import Histogram, Ranked
+from ruleprune.metrics.probabilities import Ranked
 from ruleprune.plugins import construct, load_function
 
 
@@ -38,14 +39,14 @@ from ruleprune.plugins import construct, load_function
 class Figure:
     """A number that is shown to users: its names, its direction and its format.
 
-    The `style` is ``"percent"``, ``"decimals"``, or ``"digits"``, which gives four, for a figure
-    in the target's units.
+    The `style` is ``"percent"``, ``"decimals"``, ``"count"``, or ``"digits"``, which gives four,
+    for a figure in the target's units.
     """
 
     name: str
     label: str
     lower_is_better: bool = False
-    style: Literal["percent", "decimals", "digits"] = "decimals"
+    style: Literal["percent", "decimals", "count", "digits"] = "decimals"
     bounds: tuple[float, float] = (0, 1)
     decimals: int = 3
 
@@ -56,6 +57,8 @@ class Figure:
             return "-"
         if self.style == "percent":
             return f"{100 * value:{sign}z.1f}{'%' if unit else ''}"
+        if self.style == "count":
+            return f"{round(value, 1):{sign},.12g}"
         if self.style == "decimals":
             return f"{value:{sign}z.{self.decimals}f}"
         return f"{value:{sign}z.4g}" if abs(value) < 1000 else f"{value:{sign}.0f}"
@@ -86,6 +89,11 @@ class Metric(Figure, ABC):
     ) -> float:
         """Score some rows."""
         return self.of_sums(self.sums(truth, predicted, weights, positive, **rows), positive)
+
+    @property
+    def sums_key(self) -> Hashable:
+        """What metrics have in common whose `sums` are the same."""
+        return self.name
 
     @abstractmethod
     def sums(
@@ -140,6 +148,11 @@ class DecisionMetric(_ClassMetric):
     by_class: bool = False
     of_positive: bool = False
     by_value: bool = False
+
+    @property
+    def sums_key(self) -> Hashable:
+        """All share the confusion matrix."""
+        return "values" if self.by_value else "confusion"
 
     def of_confusion(self, confusion: Totals, positive: int | None = None) -> Any:
         """Score matrices, truth by prediction in the last two axes; spare columns abstain."""
@@ -254,6 +267,11 @@ class RankingMetric(_ClassMetric):
 
     formula: Callable[[Any, Any], Ranked]
 
+    @property
+    def sums_key(self) -> Hashable:
+        """All share the histograms."""
+        return "histograms" if self.only is None else ("histograms", self.only)
+
     def __call__(
         self, truth: Any, predicted: Any, weights: Any = None, positive: Any = None, **rows: Any
     ) -> float:
@@ -263,14 +281,14 @@ class RankingMetric(_ClassMetric):
     def sums(
         self, truth: Any, predicted: Any, weights: Any = None, positive: Any = None, **rows: Any
     ) -> dict[int, Histogram]:
-        """Return a histogram for each class that is scored. All ranking metrics share them."""
+        """Return a histogram for each class that is scored."""
         columns = list(self._columns(truth, predicted, positive))
-        most, weights = probabilities.MAX_DISTINCT // len(columns), _or_ones(weights, truth)
+        most, weights = histogram.MAX_DISTINCT // len(columns), _or_ones(weights, truth)
         return {at: Histogram.of(column, is_own, weights, most) for at, column, is_own in columns}
 
     def of_sums(self, sums: dict[int, Histogram], positive: int | None = None) -> float:
         """Score histograms."""
-        sides = ((each.sums[1], each.sums[0] - each.sums[1]) for each in sums.values())
+        sides = ((each.observed, each.rows - each.observed) for each in sums.values())
         scores = [self.formula(own, others)[0] for own, others in sides if own.any() & others.any()]
         return float(np.mean(scores)) if scores else np.nan
 
@@ -452,6 +470,19 @@ _TABLE = (
 METRICS: dict[str, Metric] = {metric.name: metric for metric in _TABLE}
 
 _BY_ANY_NAME = {name: metric for metric in _TABLE for name in (metric.name, *metric.aliases)}
+# Rates that describe predictions without judging them, and so are no metrics.
+_RATES = {
+    figure.name: figure
+    for figure in (
+        Figure("rows", "rows", style="count"),
+        Figure("abstained", "abstained", style="count"),
+        Figure("alert_rate", "share flagged", **_SHARE),
+        Figure("false_alarm_rate", "false alarm rate", **_SHARE),
+        Figure("captured", "captured so far", **_SHARE),
+        Figure("fidelity", "fidelity", **_SHARE),
+        Figure("lift", "lift", decimals=2),
+    )
+}
 _PREDICTS = {"classification": "classes", "regression": "a number"}
 
 
@@ -507,7 +538,7 @@ def figure_named(name: str) -> Figure:
     """Return how to show a score of which only the name is known, in the table or not."""
     if name.partition(":")[0] in _BY_ANY_NAME:
         return find_metric(name)
-    return Figure(name, name.replace("_", " "))
+    return _RATES.get(name) or Figure(name, name.replace("_", " "), style="digits")
 
 
 def _own_metric(scorer: Any) -> Metric | None:

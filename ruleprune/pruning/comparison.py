@@ -6,64 +6,83 @@ import pandas as pd
 
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.scan import labelled_dataset
-from ruleprune.metrics.evaluate import Evaluation, RegressionEvaluation, evaluate
+from ruleprune.errors import RulePruneError
+from ruleprune.metrics.evaluate import evaluate
+from ruleprune.metrics.table import find_metric
 from ruleprune.pruning.prune import PruneResult
-from ruleprune.text.display import figure_text
+
+_SHOWN = ("accuracy", "balanced_accuracy", "auc", "cost", "value_caught", "r2", "rmse", "mae", "d2")
+# The first of these that both sides have tells what pruning cost, unless it aimed at another.
+_TELLING = ("value_caught", "cost", "auc", "accuracy", "d2", "r2")
 
 
-def evaluations(result: PruneResult, X: Table, y: Labels, **scoring: Any) -> dict[str, Evaluation]:
-    """Evaluate the ``original`` set, its baseline (``before``) and the pruned set (``after``)."""
-    data, baseline = labelled_dataset(result.original.schema, X, y), result.baseline
-    original, after = (evaluate(each, data, **scoring) for each in (result.original, result.rules))
-    before = original if baseline is result.original else evaluate(baseline, data, **scoring)
-    return {"original": original, "before": before, "after": after}
+def aim_of(result: PruneResult) -> str | None:
+    """Return the name of the metric that pruning aimed at, if it is a built-in one."""
+    if result.frontier is None:
+        return None
+    try:
+        return find_metric(result.frontier.attrs.get("metric"), result.rules.schema.task).name
+    except RulePruneError:
+        return None
 
 
-def comparison_text(result: PruneResult, scores: dict[str, Evaluation], rows: str) -> str:
+def evaluations(result: PruneResult, X: Table, y: Labels, **scoring: Any) -> dict[str, Any]:
+    """Evaluate the ``original`` set, its baseline (``before``) and the pruned set (``after``).
+
+    The keywords are those of `evaluate`. A model that has no rules is both original and baseline.
+    """
+    data, aim = labelled_dataset(result.original.schema, X, y), aim_of(result)
+    if aim != "value_caught":
+        scoring = {"metric": aim} | scoring
+    after = evaluate(result, data, **scoring)
+    original = after.baseline
+    if getattr(result, "model", None) is None and result.baseline is not result.original:
+        original = evaluate(result.original, data, **scoring | {"by": None, "reference": None})
+    return {"original": original, "before": after.baseline, "after": after}
+
+
+def telling_metric(after: Any) -> str:
+    """Return the metric by which an evaluation is best told in one figure."""
+    known = after.scores if after.change is None else after.change.index
+    aims = [after.metric] if after.metric else []
+    return next(name for name in (*aims, *_TELLING) if name in known)
+
+
+def comparison_text(result: PruneResult, scores: dict[str, Any], rows: str) -> str:
     """Lay out `evaluations` as a table; `rows` says which rows they are."""
-    policies = {"original": result.original.policy} | dict.fromkeys(
-        ("before", "after"), result.rules.policy
-    )
-    table = pd.DataFrame.from_dict(
-        {
-            "as given" if when == "original" else when: {
-                "policy": policies[when],
-                "rules": f"{score.n_rules:,}",
-                "conditions": f"{score.n_conditions:,}",
-                **_figures(score),
-            }
-            for when, score in scores.items()
-            if when != "original" or score is not scores["before"]
-        },
-        orient="index",
-    )
-    lines = [f"On the {scores['after'].n_rows:,.12g} rows of {rows}:", table.to_string(na_rep="-")]
-    given = scores["original"]
-    if (
-        "as given" in table.index
-        and isinstance(given, Evaluation)
-        and any(given.abstentions.values())
-    ):
-        lines.append('A row without an answer counts as wrong. "Before" is under the new policy.')
-    return "\n".join(lines)
-
-
-def _figures(score: Evaluation | RegressionEvaluation) -> dict[str, str]:
-    if isinstance(score, RegressionEvaluation):
-        errors = {"RMSE": figure_text(score.rmse), "MAE": figure_text(score.mae)}
-        return {"R²": f"{score.r2:.3f}", **errors}
-    figures = {
-        "accuracy": f"{score.accuracy:.1%}",
-        "balanced": f"{score.balanced_accuracy:.1%}",
-        "abstained": f"{sum(score.abstentions.values()):,.12g}",
+    given, before, after = (scores[when] for when in ("original", "before", "after"))
+    lines = {
+        "before": _line(result.rules.policy, before),
+        "after": _line(result.rules.policy, after),
     }
-    if score.auc is not None:
-        figures["AUC"] = f"{score.auc:.3f}"
-    if score.cost is not None:
-        figures["cost"] = f"{score.cost:.4g}"
-    if score.value_caught is not None:
-        figures |= {
-            "flagged": f"{score.alert_rate:.2%}",
-            "value caught": f"{score.value_caught:.1%}",
-        }
-    return figures
+    if getattr(result, "model", None) is not None:
+        lines["before"] |= {"policy": "the model", "rules": "-", "conditions": "-"}
+    elif given is not before:
+        lines = {"as given": _line(result.original.policy, given), **lines}
+    table = pd.DataFrame.from_dict(lines, orient="index")
+    parts = [f"On the {after.n_rows:,.12g} rows of {rows}:", table.to_string(na_rep="-")]
+    if given is not before and given.n_abstained:
+        parts.append('A row without an answer counts as wrong. "Before" is under the new policy.')
+    label = after.figure(telling_metric(after)).label
+    change, interval = after.change_texts().loc[label, ["change", "95% interval"]]
+    if interval != "-":
+        parts.append(f"Pruning changed the {label} by {change} (95% interval: {interval}).")
+    if after.groups is not None:
+        parts += ["", after.texts(after.groups).to_string()]
+    return "\n".join([*parts, *after.remarks()])
+
+
+def _line(policy: str, score: Any) -> dict[str, str]:
+    line = {
+        "policy": policy,
+        "rules": f"{score.n_rules:,}",
+        "conditions": f"{score.n_conditions:,}",
+    }
+    for name in (each for each in (*_SHOWN, score.metric) if each in score.scores):
+        if name == "value_caught":
+            line["flagged"] = f"{score.alert_rate:.2%}"
+        figure = score.figure(name)
+        line[figure.label.removesuffix(" accuracy")] = figure.text(score.scores[name])
+        if name == "balanced_accuracy":
+            line["abstained"] = f"{score.n_abstained:,.12g}"
+    return line

@@ -43,3 +43,14 @@ def test_stability_prints_and_writes_its_table():
     assert pd.read_csv("out.csv")["similar"].tolist() == [1, 1]
     assert data(f"{line} --max-rules 1")["refit_sizes"] == [1, 1, 1]
     assert "subsample" in run("stability t.csv --subsample 2", status=1)
+
+
+def test_evaluate_validates(tmp_path):
+    pd.read_csv("t.csv")[30:].drop(columns="risk").to_csv("old.csv", index=False)
+    run("scorecard rules.txt t.csv -o card.json")
+    line = "evaluate card.json t.csv --by zone --reference old.csv --baseline rules.txt"
+    result = data(f"{line} --metric mcc")
+    assert [group["alert_rate_before"] for group in result["groups"]] == [1, 0]
+    assert result["psi"] == pytest.approx(3 / 14 * np.log(2.5))
+    assert "captured so far" in run(f"{line} --lift")
+    assert "--lift needs" in run("evaluate rules.txt t.csv --lift", status=1)

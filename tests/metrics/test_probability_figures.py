@@ -52,7 +52,7 @@ def test_figures_equal_scikit_learn_s_on_a_table_and_on_a_scan(model, n_classes)
 def test_past_the_limit_the_auc_is_near_and_does_not_depend_on_the_chunks(monkeypatch):
     rules, X, y, _ = fitted(FOREST, 2)
     exact = rp.evaluate(rules, X, y).auc
-    monkeypatch.setattr("ruleprune.metrics.probabilities.MAX_DISTINCT", 60)
+    monkeypatch.setattr("ruleprune.metrics.histogram.MAX_DISTINCT", 60)
     tables = [rp.scan(X.assign(y=y), target="y", chunk_rows=size) for size in (50, 170, 600)]
     (found,) = {rp.evaluate(rules, table).auc for table in tables}
     assert 0 < abs(found - exact) < 0.005
