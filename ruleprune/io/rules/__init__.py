@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,7 @@ def read_rules(
     dialect: str | None = None,
     task: str | None = None,
     sheet: str | None = None,
+    dated: str | date | None = None,
 ) -> RuleSet:
     r"""Read a rule set with its tool's policy, fallback and treatment of missing values.
 
@@ -71,10 +73,10 @@ def read_rules(
     format : str, optional
         By default it is recognised. The project's own are ``json``, ``text``, ``csv`` and
         ``excel``. The others are ``4emka``, ``arules``, ``c45rules``, ``c50``, ``coefficients``,
-        ``decision-rules``, ``dmn``, ``export-text``, ``imodels``, ``jmaf``, ``knime``, ``lers``,
-        ``lightgbm``, ``mlxtend``, ``orange``, ``pmml``, ``rpart``, ``rses``, ``rulekit``,
-        ``rulelearn``, ``ruleml``, ``sql``, ``tree-paths``, ``weka``, ``wittgenstein``,
-        ``xgboost`` and ``xgboost-dump``.
+        ``decision-rules``, ``dmn``, ``export-text``, ``iguanas``, ``imodels``, ``jmaf``,
+        ``knime``, ``lers``, ``lightgbm``, ``mlxtend``, ``orange``, ``pmml``, ``rpart``, ``rses``,
+        ``rulekit``, ``rulelearn``, ``ruleml``, ``sql``, ``tree-paths``, ``weka``,
+        ``wittgenstein``, ``xgboost`` and ``xgboost-dump``.
     data : table, or (table, labels), optional
         The training rows, `X` or ``(X, y)``. They supply what the file does not declare: the
         attributes, their kinds and values, and the classes. No rule is recounted.
@@ -99,6 +101,9 @@ def read_rules(
         classes, and one that tells otherwise is refused.
     sheet : str, optional
         The sheet of a workbook.
+    dated : str or date, optional
+        For a book whose rules have dates of validity: the column with each row's date, so that a
+        rule fires only within its dates; or a day, to read the rules that are in force then.
 
     Returns
     -------
@@ -153,5 +158,6 @@ def read_rules(
         dialect=dialect,
         task=task,
         sheet=sheet,
+        dated=dated,
     )
     return RuleFile(path, content, format, options, index).rule_set(X, y)

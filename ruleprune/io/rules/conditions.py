@@ -23,6 +23,9 @@ _INTERVAL = re.compile(rf"([(\[<])\s*+({NUMBER})\s*+[,;]\s*+({NUMBER})\s*+([)\]>
 _COUNTED_CLASS = re.compile(rf"(.+) \(({COUNT})(?:/({COUNT}))?\)")
 _JOINT = re.compile(r"\)\s*+(?:&|and)\s*+\(")
 _RULE_MARK = re.compile(r"[<>=≤≥≠→⇒∈]|\b(?:if|then|else|when|is)\b|^\d++[.)] ", re.IGNORECASE)
+_STRAY = re.compile(
+    r"(?i)\s=>\s|^(?:r\d++: )?if\b.{0,2000}\bthen\b|(?:^|\s)(?:and|or|unless|except|if|when)\s.{0,200}[<>=]"
+)
 _MOST_JOINED = 6
 _PROMPT = re.compile(r">+ |In ?\[|Out ?\[|#|sep=.$")
 
@@ -103,6 +106,17 @@ def below_titles(lines: Iterable[Line], first: re.Pattern[str] | None = None) ->
     return dropwhile(lambda line: is_title(line[1]) and not (first and first.match(line[1])), lines)
 
 
+def check_no_rules(lines: Iterable[Line]) -> None:
+    """Refuse a rule, or a piece of one, among the lines that a tool prints around its model."""
+    for at, line in lines:
+        if _STRAY.search(line) and not _PROMPT.match(line):
+            raise InputError(
+                f"{line[:80]!r} looks like part of a rule, but stands outside the model, and would "
+                "not be read. Move it, or delete it.",
+                line=at,
+            )
+
+
 def sections(text: str, heading: re.Pattern[str], known: Collection[str]) -> dict[str, list[Line]]:
     """Return the lines under each heading; those above the first are a pasted part of ``RULES``."""
     parts: dict[str, list[Line]] = {}
@@ -125,4 +139,11 @@ def unreadable(text: str, what: str, example: str, line: int | None = None) -> I
     return InputError(
         f"{text.strip()[:80]!r} is no {what}, such as {example!r}. Mend it, or copy it again.",
         line=line,
+    )
+
+
+def miscounted(claim: str, found: float) -> InputError:
+    """Return the error for a print-out that holds less, or more, than it says."""
+    return InputError(
+        f"{claim}, but {found:g} are here. Copy it whole or, if you edited it, correct that number."
     )

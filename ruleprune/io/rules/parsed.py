@@ -1,8 +1,9 @@
 """Rules as every format hands them over: names and values that are not yet looked up."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import chain
 from typing import Any
 
@@ -135,6 +136,7 @@ class ReadOptions:
     dialect: str | None = None
     task: str | None = None
     sheet: str | None = None
+    dated: str | date | None = None
     path: FilePath | None = None  # Of the file, whose suffix may tell how to read it.
 
     def known_classes(self) -> Sequence[Hashable]:
@@ -146,6 +148,13 @@ class ReadOptions:
         if self.y is None or self.y.empty:
             return None
         return is_class(self.y.mode().tolist()[0])
+
+
+def with_tests(formula: Formula, change: Callable[[Test], Formula]) -> Formula:
+    """Return a formula with each of its tests changed."""
+    if isinstance(formula, Test):
+        return change(formula)
+    return formula._replace(parts=tuple(with_tests(part, change) for part in formula.parts))
 
 
 class on_line:

@@ -19,9 +19,9 @@ from ruleprune.io.rules.assembly import build
 from ruleprune.io.rules.formats import readers
 from ruleprune.io.rules.parsed import ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.schema import unseen_warning
+from ruleprune.io.rules.sheets.workbook import rule_rows
 from ruleprune.io.rules.typed import reader as typed
 from ruleprune.io.rules.unsupported import of_task
-from ruleprune.io.tables.excel import sheet_rows
 from ruleprune.io.tables.markdown import without_emphasis
 
 Parser = Callable[[ReadOptions], Sequence[ParsedSet | RuleSet]]
@@ -103,7 +103,7 @@ class RuleFile:
 
 
 def _workbook_parser(path: FilePath, name: str | None, title: str | None) -> tuple[str, Parser]:
-    rows = list(sheet_rows(path, title))
+    rows = rule_rows(path, title)
     for found, reader in readers().items():
         if name in (None, found) and hasattr(reader, "parse_rows") and reader.recognises_rows(rows):
             return found, partial(reader.parse_rows, rows)

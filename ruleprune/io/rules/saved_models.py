@@ -16,6 +16,7 @@ from ruleprune.core.values import in_order
 from ruleprune.errors import InputError, RulePruneError, listing, warn
 from ruleprune.io.rules.conditions import number
 from ruleprune.io.rules.parsed import ReadOptions
+from ruleprune.io.rules.sheets.headings import check_columns
 from ruleprune.io.tables import delimited
 from ruleprune.io.tables.header import GridRow
 
@@ -38,6 +39,15 @@ def refusing_damage(what: str) -> Iterator[None]:
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(f"{what} is damaged or cut off ({cause[:100]}). Save it again.") from error
+
+
+def check_fields(fields: Iterable[str], known: str) -> None:
+    """Refuse a field of a saved model that is not known, since it might change its predictions."""
+    if unknown := sorted(set(fields) - {"", *known.split()}):
+        raise InputError(
+            f"the model has {listing([name[:80] for name in unknown])}, which would not be read. If "
+            "a new version of its library wrote that, load it there and pass it to from_model."
+        )
 
 
 def check_outputs(n_outputs: int) -> None:
@@ -148,10 +158,13 @@ def rows_of(text: str, names: Collection[str]) -> Iterator[GridRow]:
 
 
 def records(
-    rows: Iterable[GridRow], names: Collection[str]
+    rows: Iterable[GridRow], names: Collection[str], others: str
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield each row below the header with its line, and its cells by name."""
-    header: list[str] = []
+    """Yield each row below the header with its line, and its cells by name.
+
+    The pattern `others` has the further columns that the tool writes.
+    """
+    header, checked = list[str](), set[int]()
     for line, cells in rows:
         if set(names) <= set(_names(cells)):
             header = _names(cells)
@@ -163,6 +176,11 @@ def records(
                     f"the row has {len(cells)} cells, not {len(header)}. Save the frame again.",
                     line=line,
                 )
+            filled = {at for at, cell in enumerate(cells) if cell.strip()}
+            if not filled <= checked:
+                used = [at for at, name in enumerate(header) if name in names or not name]
+                check_columns(header, [(line, cells)], used, others)
+                checked |= filled
             yield line, dict(zip(header, map(str.strip, cells), strict=False))
 
 

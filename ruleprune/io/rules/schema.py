@@ -26,6 +26,7 @@ _AMOUNT = r"(\d{1,18}(?:\.\d++)?)"
 _ISO_DURATION = re.compile(
     rf"-?P(?=T?\d)(?:{_AMOUNT}W)?(?:{_AMOUNT}D)?(?:T(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}S)?)?"
 )
+_CLAUSE = re.compile(r"(?i)\s(?:and|or|unless|except|if|when)\s++[^\W\d]\S*+ ?[<>=]")
 _SECONDS = (604_800, 86_400, 3600, 60, 1)
 
 Lines = Mapping[Test, int | None]
@@ -287,6 +288,12 @@ def with_mentioned(
                 found = found if known.values[found] == value else -1
             if found < 0 and (key := _key(value, parsed)) not in fresh:
                 fresh[key] = value
+                if not (parsed.typed or parsed.sql) and _CLAUSE.search(str(value)):
+                    raise InputError(
+                        f"{str(value)[:80]!r} would be read as one value, though it holds a test. "
+                        "Mend the rule or, if it is one, give a table that has it.",
+                        line=line,
+                    )
                 is_typo = parsed.typed and len(fresh) <= 100 and _is_typo(value, known)
                 if test.must_be_known or is_typo or known.kind == "ordinal":
                     raise InputError(_unknown(value, known, test.must_be_known), line=line)

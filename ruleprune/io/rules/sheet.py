@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, takewhile
 
 from ruleprune.errors import InputError
@@ -12,8 +13,16 @@ from ruleprune.io.rules.conditions import is_title, number
 from ruleprune.io.rules.formats import orange
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.sheets.actions import Faults
-from ruleprune.io.rules.sheets.book import Entries
-from ruleprune.io.rules.sheets.headings import Layout, filled_rows, find_layout, roles_of
+from ruleprune.io.rules.sheets.book import Entries, parse_book
+from ruleprune.io.rules.sheets.fields import find_triples, with_conditions
+from ruleprune.io.rules.sheets.headings import (
+    Layout,
+    check_columns,
+    filled_rows,
+    find_layout,
+    is_comment,
+    roles_of,
+)
 from ruleprune.io.rules.typed import reader as typed
 from ruleprune.io.rules.typed.reader import START, read_remark
 from ruleprune.io.rules.typed.settings import apply_setting
@@ -34,6 +43,7 @@ _CONDITION_MARK = re.compile(
 _CONCLUSION = re.compile(r"then(?: class)?|conclusion|consequents?|class|decision|prediction")
 _NUMBERING = re.compile(r"(?:[A-Za-z]{1,5} ?)?\d++\.?|")
 _QUOTED_LINE = re.compile(r'(?m)^"(?:[^"\n]|"")*+"[ \t,;]*+$')
+_OF_TYPED_RULES = ("condition", "id", "name", "priority", "enabled", "class")
 _SAMPLE = 30
 
 
@@ -42,7 +52,7 @@ def recognises(text: str) -> bool:
     with suppress(InputError):
         rows = list(islice(filled_rows(text), _SAMPLE))
         heading, start = _heading(rows)
-        if find_layout(rows):
+        if find_layout(rows) or find_triples(rows):
             return True
         if start == len(rows):
             return False
@@ -76,14 +86,15 @@ def parse_rows(
     """Find the column of rules, or the two of conditions and classes, and read every row."""
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows]
     shown = shown or {line: line for line, _ in rows}
+    rows, places = with_conditions(rows, options.X)
+    options = replace(options, dialect=None) if places else options
     if layout := find_layout(rows[:_SAMPLE], options):
-        from ruleprune.io.rules.sheets.book import parse_book  # sqlglot is slow to import.
-
         return [parse_book([(shown[line], cells) for line, cells in rows], layout, options)]
     heading, start = _heading(rows)
     above = rows[start - 1 : start]
-    rows = [row for row in rows[start:] if not row[1][0].startswith("#") and row[1] != heading]
-    column = _rule_column(heading, rows)
+    rows = [row for row in rows[start:] if row[1] != heading]
+    column = _rule_column(heading, [row for row in rows if not row[1][0].startswith("#")] or rows)
+    rows = [row for row in rows if not is_comment(row[1], column)]
     names = [_key(name) for name in heading]
     records = {line: dict(zip(names, cells, strict=False)) for line, cells in rows}
     entries = _entries([(shown[line], cells) for line, cells in above + rows], heading, column)
@@ -98,15 +109,32 @@ def parse_rows(
         parsed = typed.parse_lines(
             [line for line in lines if line[1]], _with_settings(records, names), options
         )
+    if not parsed.version:
+        _check_rest(heading, rows, column, entries, is_oranges=not parsed.typed)
     _read_numbers(parsed, [records[rule.line] for rule in parsed.rules])
     if entries:
         entries.describe(parsed, shown, options)
     return [parsed]
 
 
+def _check_rest(
+    heading: list[str], rows: list[GridRow], column: int, entries: Entries | None, is_oranges: bool
+) -> None:
+    """Refuse the columns that were not read, unless they are harmless."""
+    for line, cells in () if heading else rows:
+        for cell in filter(_CONDITION_MARK.search, cells[:column] + cells[column + 1 :]):
+            raise InputError(f"{cell[:80]!r} would not be read. Move it into the rule.", line=line)
+    used = [column, *(entries.columns.values() if entries else ())]
+    known = rf"{_CONCLUSION.pattern}|id|weight|mean|spread|settings" + "|score" * is_oranges
+    has_sides = not any(_is_rule(cells[column]) for _, cells in rows if column < len(cells))
+    check_columns(heading, rows, used, f"{known}|{_JOINED.pattern}" if has_sides else known)
+
+
 def _entries(rows: list[GridRow], heading: list[str], column: int) -> Entries | None:
     """Return what the sheet says of its rules, if it names, ranks or switches them."""
-    columns, faults = roles_of(heading, {"condition": column}, 1), Faults("row")
+    faults, roles = Faults("row"), roles_of(heading, {"condition": column}, 1)
+    roles = {role: at for role, at in roles_of(heading, roles).items() if role == "enabled"} | roles
+    columns = {role: at for role, at in roles.items() if role in _OF_TYPED_RULES}
     ids = [cell for _, cells in rows[1:] for cell in cells[columns.get("id", len(cells)) :][:1]]
     has_names = not all(is_numeral(id) or not id for id in ids)
     if "settings" in heading or not (has_names or columns.keys() & {"name", "priority", "enabled"}):

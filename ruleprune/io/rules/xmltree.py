@@ -1,5 +1,6 @@
 """XML as a tree that knows its lines, without entities and without deep nesting."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from xml.sax import ContentHandler, SAXParseException
@@ -41,6 +42,33 @@ class Element:
         if name not in self.attributes:
             raise self.fault(f"has no {name}=. Export the rules again.")
         return self.attributes[name]
+
+    def check(self, vocabulary: Mapping[str, tuple[str, str]]) -> None:
+        """Refuse children and attributes that are not listed under their element or under ``*``.
+
+        An element that has no entry is not looked into. An attribute with a prefix belongs to a
+        tool, and engines ignore it.
+        """
+        known = {
+            tag: [
+                {*own.split(), *common.split()}
+                for own, common in zip(lists, vocabulary["*"], strict=True)
+            ]
+            for tag, lists in vocabulary.items()
+        }
+        waiting = [self]
+        while waiting:
+            element = waiting.pop()
+            if element.tag not in known:
+                continue
+            children, attributes = known[element.tag]
+            for name in element.attributes:
+                if name not in attributes and ":" not in name and name != "xmlns":
+                    raise element.fault(f"has {name[:80]}=, which would not be read. Take it out.")
+            for child in element.children:
+                if child.tag not in children:
+                    raise child.fault(f"cannot be read in a <{element.tag}>. Take it out.")
+            waiting += element.children
 
     def fault(self, problem: str) -> InputError:
         """Return an error that points at the element."""

@@ -15,7 +15,7 @@ from ruleprune.core.ruleset import RuleSet, decide
 from ruleprune.core.schema import Attribute
 from ruleprune.core.values import in_order, plain
 from ruleprune.engine.arrays import Floats
-from ruleprune.errors import RulePruneError, suggestion, warn
+from ruleprune.errors import RulePruneError, suggestion
 from ruleprune.sources.models.features import Feature
 from ruleprune.sources.models.forest import LIGHTGBM_ZERO
 from ruleprune.text.numbers import SINGLE_DIGITS, Cut, is_short, is_whole, rounded, shortest_cut
@@ -126,7 +126,7 @@ _TOLERANCE = 1e-4  # XGBoost adds in float32.
 def check_agreement(
     rules: RuleSet, predict: Callable[[Any], Any], columns: Columns, X: Table | None
 ) -> None:
-    """Warn if the model differs on some of the rows, spread evenly over the table.
+    """Refuse the rules if the model differs on some of the rows, spread evenly over the table.
 
     `predict` gives probabilities, as rows by classes, or each row's number or class's position.
     """
@@ -155,8 +155,8 @@ def check_agreement(
         what = "probabilities"
         differing = (np.abs(rules.predict_proba(rows) - expected) > _TOLERANCE).any(axis=1)
     if differing.any():
-        warn(
+        raise RulePruneError(
             f"the rules and the model give different {what} on {differing.sum()} of "
-            f"{len(differing)} rows of X. The model does something that was not read: compare "
-            "their predictions before you rely on the rules."
+            f"{len(differing)} rows of X. The model does something that cannot be read. Pass "
+            "the model itself to prune, which learns from its predictions."
         )

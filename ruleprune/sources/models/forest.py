@@ -136,14 +136,17 @@ def check_tree(tree: Nodes, n_features: int, n_deleted: int = 0) -> None:
 
 
 def with_coded_categories(features: Sequence[Feature], trees: Sequence[Nodes]) -> list[Feature]:
-    """Make categories of the bare numbers that the trees split by lists of codes."""
+    """Make categories of the whole numbers that the trees split by lists of codes.
+
+    A column of floats stays a number, since the model takes 2.4 for the code 2.
+    """
     codes = defaultdict[int, set[int]](set)
     for tree in trees:
         for node, listed in tree.categories.items():
             codes[tree.feature[node]].update(listed)
     return [
         feature.encoded(sorted(codes[at]), {code: code for code in codes[at]}, np.nan, -1)
-        if at in codes and not feature.is_encoded
+        if at in codes and not feature.is_encoded and feature.dtype.kind != "f"
         else feature
         for at, feature in enumerate(features)
     ]

@@ -107,7 +107,15 @@ def _probes(
     """Yield blocks of nodes, each node with the rising positions at which it may turn."""
     cuts, number = np.unique(np.append(nodes.cut[chosen], gap), return_inverse=True)
     reached = axis.feature.first_reaching(cuts)[number]
-    shared = np.concatenate([[-np.inf], axis.starts, axis.stops, reached[-2:]])
+    # A code stands for all the numbers with that whole part; for LightGBM, 0 begins just above -1.
+    codes = (
+        np.unique([code for node in chosen.tolist() for code in nodes.categories.get(node, ())])
+        if nodes.categories
+        else np.zeros(0)
+    )
+    edges = np.concatenate([codes, codes + 1.0, cut_above(codes[codes == 0] - 1.0)])
+    edges = axis.feature.first_reaching(edges)
+    shared = np.concatenate([[-np.inf], axis.starts, axis.stops, reached[-2:], edges])
     shared = np.unique(shared[shared < np.inf])
     size = max(_PROBES_AT_ONCE // len(shared), 1)
     for begin in range(0, len(chosen), size):
@@ -123,7 +131,8 @@ def _goes_left(nodes: Nodes, part: Ints, values: Floats, gap: tuple[float, float
     if nodes.categories:
         for row, node in enumerate(part.tolist()):
             if node in nodes.categories:
-                listed = np.isin(np.trunc(values[row]), nodes.categories[node])
+                codes = np.trunc(values[row]) if nodes.listed_left else np.floor(values[row])
+                listed = np.isin(codes, nodes.categories[node])
                 goes_left[row] = listed == nodes.listed_left
     absent = np.isnan(values) | ((gap[0] <= values) & (values < gap[1]))
     return np.where(absent, nodes.missing_left[part, None], goes_left)

@@ -67,9 +67,9 @@ def read_lightgbm(model: Any, features: list[Feature], task: str | None = None) 
     """Read the rounds with which the model predicts."""
     booster = getattr(model, "booster_", model)
     if model is not booster and str(booster.params.get("pred_early_stop")).lower() in ("true", "1"):
-        warn(
-            "with pred_early_stop, the model skips its last trees on rows of which it is sure. "
-            "The rules use all trees, as the model does with pred_early_stop=False."
+        raise RulePruneError(
+            "with pred_early_stop, the model skips its last trees on rows of which it is sure, and "
+            "rules use them all. Call set_params(pred_early_stop=False) and fit it again."
         )
     header, *blocks = sections(booster.model_to_string())
     forest = forest_of_sections(header, blocks, features, booster.pandas_categorical or [], task)

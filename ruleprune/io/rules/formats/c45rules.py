@@ -4,7 +4,7 @@ import re
 
 from ruleprune.core.formula import Test, all_of, is_class
 from ruleprune.errors import InputError
-from ruleprune.io.rules.conditions import comparison, unreadable
+from ruleprune.io.rules.conditions import check_no_rules, comparison, unreadable
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.tables.declarations import Line, numbered_lines
 
@@ -36,14 +36,19 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
             blocks += [] if inside else [[]]
             blocks[-1].append((at, line))
             inside = not line.startswith("Default class:")
+        else:
+            check_no_rules([(at, line)])
+    check_no_rules(numbered_lines("\n" * listed.count("\n") + text[len(listed) :]))
     sets = [_rule_set(block) for block in blocks]
     if inside and any(_HEADING.fullmatch(line) for _, line in numbered_lines(listed)):
         raise InputError("the default class is absent, so the list is cut off. Copy it to its end.")
     if len(sets) == 1:
         _take_evaluation(*sets[0], training if "Evaluation on training" in text else "")
     elif "Drop rule" in training:
-        for parsed, _numbered in sets:
-            parsed.warnings.append("the rules that C4.5 drops in its evaluation are still here.")
+        raise InputError(
+            "C4.5 drops rules in its evaluation, and it is unclear from which of these lists. Keep "
+            "only the last list and the evaluation."
+        )
     return [parsed for parsed, _ in sets]
 
 
@@ -89,4 +94,4 @@ def _take_evaluation(parsed: ParsedSet, numbered: dict[str, ParsedRule], text: s
         if key in numbered:
             numbered[key].figures = {"covered": int(used), "support": int(used) - int(wrong)}
         else:
-            parsed.warnings.append(f"the evaluation counts a rule {key}, which is not listed.")
+            raise InputError(f"the evaluation counts a rule {key}, which is absent. Copy it too.")

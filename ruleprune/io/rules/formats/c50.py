@@ -7,7 +7,15 @@ import numpy as np
 
 from ruleprune.core.formula import Test, all_of, is_class
 from ruleprune.errors import InputError
-from ruleprune.io.rules.conditions import COUNT, Levels, number, unreadable
+from ruleprune.io.rules.conditions import (
+    COUNT,
+    Levels,
+    check_no_rules,
+    is_title,
+    miscounted,
+    number,
+    unreadable,
+)
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.trees.c50 import SIGNATURE, printed_tests, read_trees, unescaped
 from ruleprune.io.tables.declarations import Line, numbered_lines
@@ -21,7 +29,11 @@ _BANNER = re.compile(r"(?:C5\.0|See5) \[Release")
 _ENDING = re.compile(r"->\s++class (.*)\[([\d.]++)\]")
 _PROPERTY = re.compile(r'(?<!\w)(\w++)=((?:"(?:[^"\\]|\\.)*+",?)++)')
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"')
-_COSTS = "the model has misclassification costs, which the votes of these rules leave out."
+_KEYS = {
+    "conds": {"conds", "cover", "ok", "lift", "class"},
+    "rules": {"rules", "default"},
+    "type": {"type", "att", "elts", "val", "cut", "result"},
+}
 
 
 def recognises(text: str) -> bool:
@@ -31,6 +43,11 @@ def recognises(text: str) -> bool:
 
 def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
     """Read rules that vote with their confidence; each trial of a boosted model is a set."""
+    if re.search(r'costs="|misclassification costs', text):
+        raise InputError(
+            "the model decides by misclassification costs, which it does not print. Fit it without "
+            "them, and give them to prune as costs=."
+        )
     lines = numbered_lines(text)
     sets = _model(lines) if _MODEL.search(text) else _summary(lines, Levels(options.X))
     if not sets and SIGNATURE.search(text):
@@ -41,7 +58,6 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
     for parsed in sets:
         parsed.n_rows = int(rows[1]) if rows else None
         parsed.tie_order = parsed.default.values if parsed.default else None
-        parsed.warnings += [_COSTS] if re.search(r'costs="|misclassification costs', text) else []
     return sets
 
 
@@ -58,6 +74,8 @@ def _summary(lines: Iterator[Line], levels: Levels) -> list[ParsedSet]:
             sets[-1].default = is_class(unescaped(line.partition(":")[2]))
         elif inside or re.match(r"Rule \d|->\s++class", line):
             raise unreadable(line, "start of a rule", "Rule 1: (48/1, lift 2.9)", at)
+        else:
+            check_no_rules([(at, line)])
         inside = bool(head)
     return sets
 
@@ -98,17 +116,20 @@ def _model(lines: Iterator[Line]) -> list[ParsedSet]:
                 raise unreadable(line, "start of a rule", 'conds="1" cover="9" ok="8" class="a"')
     for at, parsed, n_rules in announced:
         if n_rules != len(parsed.rules):
-            parsed.warnings.append(
-                f"line {at} counts {n_rules:g} rules, but {len(parsed.rules)} follow."
-            )
+            raise miscounted(f"line {at} counts {n_rules:g} rules", len(parsed.rules))
     return sets
 
 
 def _properties(line: str) -> dict[str, list[str]]:
-    return {
+    found = {
         key: [unescaped(value) for value in _QUOTED.findall(values)]
         for key, values in _PROPERTY.findall(line)
     }
+    known = _KEYS.get(next(iter(found), ""), found.keys())
+    unread = " ".join([*(found.keys() - known), _PROPERTY.sub("", line)]).strip()
+    if unread and (found or not is_title(unread)):
+        raise InputError(f"{unread[:80]!r} would not be read. Save the model again.")
+    return found
 
 
 def _one(found: dict[str, list[str]], key: str) -> str:

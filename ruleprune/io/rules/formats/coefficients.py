@@ -9,7 +9,14 @@ from itertools import islice
 from ruleprune.core.formula import ALWAYS, is_class, tests_in
 from ruleprune.errors import InputError
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.rules.sheets.headings import filled_rows, heading_key, roles_of
+from ruleprune.io.rules.sheets.headings import (
+    check_columns,
+    check_titles,
+    filled_rows,
+    heading_key,
+    is_comment,
+    roles_of,
+)
 from ruleprune.io.rules.typed.grammar import parse_formula
 from ruleprune.io.rules.typed.reader import ARROW, THEN, finite_number, read_factor
 from ruleprune.io.rules.typed.tokens import tokenise
@@ -62,8 +69,13 @@ def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> list[ParsedSet]
     body = [
         (line, cells + [""] * (len(heading) - len(cells)))
         for line, cells in rows[start + 1 :]
-        if any(cells) and cells != heading and not cells[0].startswith("#")
+        if any(cells) and cells != heading and not is_comment(cells, term)
     ]
+    check_titles(rows[:start])
+    check_columns(heading, body, (term, coefficient), "id|type|sd|std|imp")
+    keys = list(map(heading_key, heading))
+    is_pre = "description" in keys and any(re.fullmatch(r"rule\d+", c[term]) for _, c in body)
+    described = keys.index("description") if is_pre else None
     has_commas = any(_is_decimal_comma(cells[coefficient]) for _, cells in body)
     parsed = ParsedSet("sum", typed=True, names_policy=True, task="regression")
     for line, cells in body:
@@ -72,14 +84,26 @@ def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> list[ParsedSet]
                 raise InputError("the row has more cells than the heading. Quote the rule.")
             text = cells[coefficient].removeprefix("'")
             value = finite_number(text.replace(",", ".") if has_commas else text)
-            _read_term(re.sub(r"(?i)^if\s++", "", cells[term]), value, line, parsed)
+            text = cells[term]
+            if described is not None:
+                text = _of_pre(text, cells[described])
+            _read_term(re.sub(r"(?i)^if\s++", "", text), value, line, parsed)
     if parsed.intercept is None:
         parsed.warnings.append("no row is the intercept, so the sum starts at 0.")
     if "type" in map(heading_key, heading) and any(rule.linear for rule in parsed.rules):
-        parsed.warnings.append(
-            "linear terms are not clipped, as RuleFit's are. Write clip(x, low, high) for that."
+        raise InputError(
+            "RuleFit clips its linear terms, at ends that this table lacks. Write each as "
+            "clip(x, low, high), and delete the column 'type'."
         )
     return [parsed] if body else []
+
+
+def _of_pre(name: str, description: str) -> str:
+    """Return a term of R's pre, which only numbers its rules, and describes them in R's words."""
+    if re.fullmatch(r"rule\d+", name):
+        return description.replace("%in% c(", "in (")
+    ends = re.fullmatch(rf"(\S+) <= {re.escape(name)} <= (\S+)", description)
+    return f"clip({name}, {ends[1]}, {ends[2]})" if ends else name
 
 
 def _heading(rows: list[GridRow]) -> tuple[int, int, int] | None:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ruleprune.core.values import Vocabulary
-from ruleprune.io.rules.parsed import ParsedSet, ReadOptions
+from ruleprune.io.rules.parsed import ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.sheets import decision_table as decision_grid
+from ruleprune.io.rules.sheets import feel
 from ruleprune.io.rules.sheets.decision_table import DecisionTable, Output, Row
 from ruleprune.io.rules.xmltree import Element, parse_xml
 from ruleprune.io.tables.header import GridRow
@@ -15,8 +16,22 @@ ORDER = 900  # A grid has no signature, so the formats that have one go first.
 CONSULTS_TABLE = True
 
 _SIGNATURE = re.compile(r"<(?:\w++:)?definitions\s[^>]*?/spec/DMN/|<(?:\w++:)?decisionTable[\s>]")
-_NAME = re.compile(r"[^\W\d][\w .'’]*+")
-_MEMBERS = ("description", "extensionElements", "input", "output", "annotation", "rule")
+# What each part of a table may hold, beside what any may: its children, then its attributes.
+_ENTRY = "text", "expressionLanguage typeRef"
+_VOCABULARY = {
+    "*": ("description extensionElements", "id label"),
+    "decisionTable": (
+        "input output annotation rule",
+        "hitPolicy aggregation preferredOrientation outputLabel typeRef",
+    ),
+    "input": ("inputExpression inputValues", ""),
+    "output": ("outputValues defaultOutputEntry", "name typeRef"),
+    "annotation": ("", "name"),
+    "rule": ("inputEntry outputEntry annotationEntry", ""),
+    "text": ("", ""),
+    **dict.fromkeys(("inputExpression", "inputValues", "inputEntry", "annotationEntry"), _ENTRY),
+    **dict.fromkeys(("outputValues", "defaultOutputEntry", "outputEntry"), _ENTRY),
+}
 
 
 def recognises(text: str) -> bool:
@@ -36,6 +51,7 @@ def parse(text: str, options: ReadOptions) -> Sequence[ParsedSet]:
     if not _is_xml(text):
         return parse_rows(decision_grid.rows_of(text), options)
     root = parse_xml(text)
+    _check_language(root)
     tables = [_table(*found, root, options) for found in _tables_in(root, root)]
     if not tables:
         raise root.fault("has no <decisionTable>. Other kinds of decision cannot be read as rules.")
@@ -44,7 +60,7 @@ def parse(text: str, options: ReadOptions) -> Sequence[ParsedSet]:
 
 def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> Sequence[ParsedSet]:
     """Read each output of a sheet's table as a set."""
-    return _Sets([decision_grid.read(rows)], options)
+    return _Sets([decision_grid.read(rows, options)], options)
 
 
 class _Sets(Sequence[ParsedSet]):
@@ -71,6 +87,11 @@ def _tables_in(element: Element, decision: Element) -> Iterator[tuple[Element, E
     if element.tag == "decisionTable":
         yield element, decision
     for child in element.children:
+        if child.tag == "decisionTable" and element.tag not in ("decision", "encapsulatedLogic"):
+            raise child.fault(
+                f"is part of a <{element.tag[:80]}>, whose other steps would not be read. Make it "
+                "a decision of its own."
+            )
         yield from _tables_in(child, element if "name" in element.attributes else decision)
 
 
@@ -79,19 +100,18 @@ def _table(
 ) -> DecisionTable:
     settings = element.attributes
     hit_policy = settings.get("hitPolicy", "UNIQUE")
-    if hit_policy == "COLLECT" and "aggregation" in settings:
+    if "aggregation" in settings:
         hit_policy += f" {settings['aggregation']}"
     element.child("output")
-    for child in element.children:
-        if child.tag not in _MEMBERS:
-            raise child.fault("has no place in a <decisionTable>. Export the table again.")
+    element.check(_VOCABULARY)
     outputs = [_output(each, decision, root) for each in element.every("output")]
     headings = [each.attributes.get("name") or "annotation" for each in element.every("annotation")]
     rows = [_row(rule, headings) for rule in element.every("rule")]
     table = DecisionTable(element.line, hit_policy, [], outputs, rows)
     is_own = root.attributes.get("exporter") == "ruleprune"
     for each in element.every("input"):
-        table.inputs.append(_input_name(each, is_own, options, table.warnings))
+        with on_line(each.line):
+            table.inputs.append(_input_name(each, is_own, options, table.expressions))
     return table
 
 
@@ -113,29 +133,32 @@ def _output(element: Element, decision: Element, root: Element) -> Output:
     )
 
 
-def _input_name(element: Element, is_own: bool, options: ReadOptions, warnings: list[str]) -> str:
-    """Return an input's variable, or its label if the table goes by that."""
+def _input_name(
+    element: Element, is_own: bool, options: ReadOptions, expressions: dict[str, str]
+) -> str:
+    """Return an input's variable or expression, or its label if the table goes by that."""
     expression, label = _text(element.every("inputExpression")), element.attributes.get("label")
     if not (expression or label):
         raise element.fault("has neither an expression nor a label. Name the attribute.")
     columns = Vocabulary([] if options.X is None else list(options.X.columns))
-    if label and (is_own or not expression or columns.find(expression) < 0 <= columns.find(label)):
+    if label and (not expression or (is_own and expression.isidentifier())):
         return label
-    if _NAME.fullmatch(expression) or columns.find(expression) >= 0:
+    if columns.find(expression) >= 0:
         return expression
-    warnings.append(
-        f"the input {expression[:80]!r} is an expression, which is not computed. The table needs "
-        f"its values in a column {(label or expression)[:80]!r}."
-    )
-    return label or expression
+    sql, names = feel.arithmetic(expression)
+    if len(names) == 1 and sql == f'"{names[0]}"':
+        return label if label and columns.find(names[0]) < 0 <= columns.find(label) else names[0]
+    expressions[expression] = sql
+    return expression
+
+
+def _check_language(element: Element) -> None:
+    if "feel" not in (language := element.attributes.get("expressionLanguage", "feel")).lower():
+        raise element.fault(f"is written in {language[:80]!r}. Write it in FEEL.")
 
 
 def _row(rule: Element, headings: list[str]) -> Row:
     entries = [*rule.every("inputEntry"), *rule.every("outputEntry")]
-    for entry in entries:
-        language = entry.attributes.get("expressionLanguage", "feel")
-        if "feel" not in language.lower() and _text([entry]):
-            raise entry.fault(f"is written in {language[:80]!r}. Write it in FEEL.")
     annotations = (_text([each]) for each in rule.every("annotationEntry"))
     notes = dict(zip(headings, annotations, strict=False))
     notes.setdefault("description", "".join(each.text for each in rule.every("description")))
@@ -147,4 +170,6 @@ def _text(elements: list[Element]) -> str:
     for element in elements:
         if element.text:
             raise element.fault("has text outside <text>. Export the table again.")
+        if any(text.text for text in element.every("text")):
+            _check_language(element)
     return "".join(text.text for element in elements for text in element.every("text"))

@@ -37,7 +37,7 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
         with on_line(number):
             parsed.rules.append(_rule(number, line))
     if parsed.attributes and "END" not in parts:
-        parsed.warnings.append("**END is absent, so the file may be cut off.")
+        raise InputError("**END is absent, so the file may be cut off. Copy it whole, or add that.")
     parsed.n_rows = int(rows[1]) if (rows := _ROWS.search(text)) else None
     classes = (parsed.outcome and parsed.outcome.values) or options.classes or _named(parsed)
     if len(classes) > 2:

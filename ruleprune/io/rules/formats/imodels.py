@@ -8,12 +8,9 @@ import numpy as np
 
 from ruleprune.core.formula import Formula, Test, all_of, is_class
 from ruleprune.core.frames import encode_column
-from ruleprune.core.ruleset import packed
 from ruleprune.core.schema import Attribute
-from ruleprune.engine.arrays import Floats
 from ruleprune.errors import InputError
 from ruleprune.io.rules import saved_models as saved_frames
-from ruleprune.io.rules.assembly import build
 from ruleprune.io.rules.conditions import SPACED, comparison, number
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.saved_models import inputs, labels_of
@@ -51,7 +48,7 @@ def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> list[ParsedSet]
     first, second = labels = labels_of(2, options)
     name = "class" if options.y is None or options.y.name is None else str(options.y.name)
     parsed = ParsedSet("vote", outcome=Attribute(name, "nominal", labels), link="softmax")
-    for line, cells in saved_frames.records(rows, _NAMES):
+    for line, cells in saved_frames.records(rows, _NAMES, "type"):
         with on_line(line):
             margin = 2 * saved_frames.figure(cells["coef"])
             if _is_linear(cells):
@@ -67,7 +64,7 @@ def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> list[ParsedSet]
         parsed.rules.append(ParsedRule(line, body, is_class(label), scores={label: abs(margin)}))
     if not parsed.rules:
         return []
-    start = 2 * _intercept(parsed, options) - 1
+    start = 2 * _intercept(options) - 1
     parsed.intercept = {first: max(-start, 0), second: max(start, 0)}
     parsed.default = is_class(second if start > 0 else first)
     return [parsed]
@@ -75,7 +72,7 @@ def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> list[ParsedSet]
 
 def _for_a_number(rows: Iterable[GridRow], options: ReadOptions) -> list[ParsedSet]:
     parsed = ParsedSet("sum", task="regression")
-    for line, cells in saved_frames.records(rows, _NAMES):
+    for line, cells in saved_frames.records(rows, _NAMES, "type"):
         with on_line(line):
             value = is_class(saved_frames.figure(cells["coef"]))
             if not _is_linear(cells):
@@ -85,18 +82,14 @@ def _for_a_number(rows: Iterable[GridRow], options: ReadOptions) -> list[ParsedS
                 parsed.rules.append(
                     _linear_term(ParsedRule(line, present, value), present, options)
                 )
-                parsed.inferred |= (
-                    {} if options.X is not None else {present.name: Attribute(present.name)}
-                )
     if not parsed.rules:
         return []
     if any(rule.linear for rule in parsed.rules):
         parsed.warnings.append(
-            "imodels' table lacks the range to which a linear term is clipped, so "
-            + ("none is" if options.X is None else "each is, as by default, at 2.5% of the rows")
-            + ". For the model's own predictions, pass it to from_model."
+            "imodels' table lacks the range to which a linear term is clipped, so each is, as by "
+            "default, at 2.5% of the rows. If lin_trim_quantile was set, use from_model."
         )
-    parsed.intercept = _intercept(parsed, options)
+    parsed.intercept = _intercept(options)
     return [parsed]
 
 
@@ -106,7 +99,10 @@ def _is_linear(cells: Mapping[str, str]) -> bool:
 
 def _linear_term(rule: ParsedRule, present: Test, options: ReadOptions) -> ParsedRule:
     if options.X is None or present.name not in options.X:
-        return replace(rule, linear=(-np.inf, np.inf, 0))
+        raise InputError(
+            f"the linear term on {present.name[:80]!r} is clipped, at ends that the table lacks. "
+            "Give the training rows as data=, or pass the model to from_model."
+        )
     if (column := options.X[present.name]).dtype.kind == "b":
         return replace(rule, body=Test(present.name, "=", True))
     low, high = np.nanquantile(encode_column(Attribute(present.name), column), _TRIMMED).tolist()
@@ -126,37 +122,12 @@ def _by_position(test: Test, options: ReadOptions) -> Test:
     return test._replace(name=X.columns[int(numbered[1])])
 
 
-def _intercept(parsed: ParsedSet, options: ReadOptions) -> float:
-    """Return the given intercept, or else the one at which the regression would settle."""
-    if options.base_score is not None:
-        given = np.ravel(options.base_score)
-        if given.shape != (1,) or given.dtype.kind not in "iuf" or not np.isfinite(given[0]):
-            raise InputError("base_score must be one number here: the model's intercept.")
-        return float(given[0])
-    if options.X is None or options.y is None:
+def _intercept(options: ReadOptions) -> float:
+    if options.base_score is None:
         raise InputError(
-            "imodels' table lacks the intercept. Give the model's with base_score= (--base-score), "
-            "or give the training rows with data=(X, y) to estimate it."
+            "imodels' table lacks the intercept. Give the model's with base_score= (--base-score)."
         )
-    rules = build(replace(parsed, warnings=[], unseen=[]), options)
-    if rules.schema.is_regression:
-        estimate = np.mean(encode_column(Attribute("y"), options.y) - rules.predict(options.X))
-    else:
-        sums = rules.covers(options.X) @ (packed(rules).contributions @ [-0.5, 0.5])
-        estimate = _logistic_intercept(sums, (options.y == rules.classes[1]).mean())
-    parsed.warnings.append(
-        "imodels' table lacks the intercept, so it was estimated from the rows, as "
-        f"{estimate:.4g}. For the model's own, give it with base_score= (--base-score)."
-    )
-    return float(estimate)
-
-
-def _logistic_intercept(sums: Floats, share: float) -> float:
-    reach = abs(sums).max() + 40
-    low, high = -reach, reach
-    for _ in range(100):
-        middle = (low + high) / 2
-        low, high = (
-            (middle, high) if np.tanh((sums + middle) / 2).mean() < 2 * share - 1 else (low, middle)
-        )
-    return float(low)
+    given = np.ravel(options.base_score)
+    if given.shape != (1,) or given.dtype.kind not in "iuf" or not np.isfinite(given[0]):
+        raise InputError("base_score must be one number here: the model's intercept.")
+    return float(given[0])

@@ -7,7 +7,15 @@ from ruleprune.core.schema import Attribute
 from ruleprune.core.values import in_order
 from ruleprune.errors import InputError
 from ruleprune.io.numerals import is_numeral
-from ruleprune.io.rules.conditions import TIGHT, bracketed, comparison, number, sections, unreadable
+from ruleprune.io.rules.conditions import (
+    TIGHT,
+    bracketed,
+    check_no_rules,
+    comparison,
+    number,
+    sections,
+    unreadable,
+)
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.typed.tokens import literal
 from ruleprune.io.tables.declarations import Line
@@ -36,6 +44,7 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
             "write out. Copy it whole, or induce explicit rules."
         )
     about = dict(_entry(line) for name in _SECTIONS[:2] for _, line in parts.get(name, ()))
+    check_no_rules(line for name in _SECTIONS[:2] for line in parts.get(name, ()))
     parsed = ParsedSet("dominance")
     parsed.declare(parse_declarations(parts.get("ATTRIBUTES", ()), parts.get("PREFERENCES", ())))
     classes = [each.strip() for each in about.get("Classes", "").split(",")]
@@ -50,7 +59,9 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
         rule.figures = described.get(key, rule).figures
     parsed.rules = [rule for _, rule in rules] or list(described.values())
     if rules and (absent := described.keys() - dict(rules).keys()):
-        parsed.warnings.append(f"[RULES] lacks {len(absent)} of the rules in [RULESINFO].")
+        raise InputError(
+            f"[RULES] lacks rule {min(absent)} of [RULESINFO]. Put it in both, or neither."
+        )
     parsed.weigh_by("support")
     return [parsed] if parsed.rules else []
 
@@ -84,9 +95,11 @@ def _rules(lines: list[Line]) -> list[tuple[str, ParsedRule]]:
         with on_line(at):
             key, value = _entry(line)
             if _START.match(line):
-                rules.append((key, dominance_rule(at, value.partition("|")[0])))
+                rules.append((key, dominance_rule(at, re.sub(r"\|[^|]*+\|$", "", value))))
             elif not rules or "=>" in line or not re.match(r"[A-Za-z][-\w' ]*+:", line):
                 raise unreadable(line, "rule", "1: (a >= 1) => (d >= 2) |CERTAIN, AT_LEAST, 2|")
             elif key in _FIGURES:
                 rules[-1][1].figures[_FIGURES[key]] = number(value)
+            else:
+                check_no_rules([(at, line)])
     return rules

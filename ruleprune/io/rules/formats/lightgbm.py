@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import dropwhile
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from ruleprune.errors import InputError
 from ruleprune.io.jsondata import parse_json
 from ruleprune.io.rules.parsed import ReadOptions
 from ruleprune.io.rules.saved_models import (
+    check_fields,
     check_outputs,
     checked_rules,
     columns_of,
@@ -20,6 +22,15 @@ from ruleprune.io.rules.saved_models import (
 ORDER = 60
 CONSULTS_TABLE = True
 
+_OF_THE_HEADER = (
+    "tree version num_class num_tree_per_iteration label_index max_feature_idx objective power "
+    "average_output feature_names monotone_constraints feature_infos tree_sizes"
+)
+_OF_A_TREE = (
+    "num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child "
+    "leaf_value leaf_weight leaf_count internal_value internal_weight internal_count shrinkage "
+    "cat_boundaries cat_threshold is_linear leaf_const num_features leaf_features leaf_coeff"
+)
 _HEADER = re.compile(r"(?m)^[ \t]*+num_tree_per_iteration=\d")
 _JSON_DUMP = re.compile(r'\s*+\{\s*+"name"\s*+:\s*+"tree"')
 _CATEGORIES = re.compile(r"(?m)^pandas_categorical:(.*)")
@@ -60,6 +71,9 @@ def _check_whole(text: str, header: dict[str, str], blocks: list[dict[str, str]]
     # The categories come last, and without them the trees would read as tests of bare codes.
     if "\nparameters:" in text and "\nend of parameters" not in text:
         raise KeyError("end of parameters")
+    check_fields(dropwhile("tree".__ne__, header), _OF_THE_HEADER)
+    # Each block begins with the number of its tree.
+    check_fields((name for block in blocks for name in list(block)[1:]), _OF_A_TREE)
     n_listed = len(header["tree_sizes"].split()) if "tree_sizes" in header else len(blocks)
     if n_listed != len(blocks) or len(blocks) % n_outputs or int(header["num_class"]) != n_outputs:
         raise ValueError("its trees are not as many as its header says")

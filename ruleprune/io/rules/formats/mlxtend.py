@@ -19,6 +19,10 @@ CONSULTS_TABLE = True
 
 _SIDES = ("antecedents", "consequents")
 _NAMES = (*_SIDES, "support", "confidence")
+_MEASURES = (
+    r"(?:antecedent|consequent)s? (?:support|len|length)|leverage|zhangs metric|representativity"
+    r"|certainty|kulczynski"
+)
 _SET = re.compile(r"(?:frozenset\()?[{\[(](.*?),?[}\])]\)?", re.DOTALL)
 _ITEM = re.compile(
     r"""\s*+(np\.\w++\()?('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d{1,18})(?(1)\))\s*+(?:,|\Z)"""
@@ -45,7 +49,7 @@ def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> list[RuleSet]:
     from ruleprune.sources.models.mlxtend import read_association_rules
 
     rules = []
-    for line, cells in saved_frames.records(rows, _NAMES):
+    for line, cells in saved_frames.records(rows, _NAMES, _MEASURES):
         with on_line(line):
             support, confidence = map(saved_frames.figure, (cells["support"], cells["confidence"]))
             if not (0 <= support <= 1 and 0 < confidence <= 1 + 1e-9):

@@ -10,7 +10,13 @@ from ruleprune.core.frames import infer_attribute, infer_classes
 from ruleprune.core.schema import Attribute
 from ruleprune.errors import InputError, listing
 from ruleprune.io.numerals import NUMBER
-from ruleprune.io.rules.conditions import TIGHT, below_titles, comparison, unreadable
+from ruleprune.io.rules.conditions import (
+    TIGHT,
+    below_titles,
+    check_no_rules,
+    comparison,
+    unreadable,
+)
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.tables.declarations import Line, numbered_lines
 
@@ -80,6 +86,7 @@ def _rule(number: int, line: str, is_old: bool) -> tuple[ParsedRule, list[float]
     counts = re.search(_OLD if is_old else rf"\s{_NEW}", label)
     if not start or not then or not equals or (is_old and not counts):
         raise unreadable(line, "rule of Orange", "IF a==x AND b>=3.0 THEN class=yes")
+    check_no_rules([(number, label)])
     # Orange 3 ends a rule in a blank, so that what a script prints after it follows two.
     label = re.split(r"  |\t", label[: counts.start()] if counts else label)[0].strip()
     tests = [] if body == "TRUE" else [_test(part, is_old) for part in body.split(" AND ")]

@@ -4,26 +4,28 @@ import re
 from collections.abc import Iterator
 
 from ruleprune.core.formula import ALWAYS, Formula, all_of, is_class
-from ruleprune.errors import listing
+from ruleprune.errors import InputError, listing
 from ruleprune.io.rules.conditions import number
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.pmml.fields import (
     PREDICATES,
+    VOCABULARY,
     choice,
     declare,
     distribution,
     own_predicate,
+    recode,
     rescaled,
     tested_names,
     validity,
 )
-from ruleprune.io.rules.pmml.models import read_segments, read_trees
+from ruleprune.io.rules.pmml.models import read_scorecard, read_segments, read_trees
 from ruleprune.io.rules.xmltree import Element, parse_xml
 
 ORDER = 100
 CONSULTS_TABLE = True
 
-_MODELS = ("RuleSetModel", "TreeModel", "MiningModel")
+_MODELS = ("RuleSetModel", "TreeModel", "MiningModel", "Scorecard")
 # In a sum, these weights change nothing but ties at 0: a rule beats no rule, and then the default.
 _LEAST_WEIGHT, _DEFAULT_WEIGHT = 1e-100, 1e-200
 
@@ -43,13 +45,17 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
     if not root.every(*_MODELS):
         found = listing(child.tag for child in root.children)
         raise root.fault(
-            f"has no <RuleSetModel>, <TreeModel> or <MiningModel>, only {found}. "
+            f"has no <RuleSetModel>, <TreeModel>, <MiningModel> or <Scorecard>, only {found}. "
             "Export the model as a rule set or a tree."
         )
     return [_model(root, model, options) for model in root.every(*_MODELS)]
 
 
 def _model(root: Element, model: Element, options: ReadOptions) -> ParsedSet:
+    for part in root.child("DataDictionary"), model:
+        part.check(VOCABULARY)
+    if model.attributes.get("isScorable") in ("false", "0"):
+        raise model.fault("is marked as not scorable, so no engine runs it. Export it again.")
     parsed, guards = ParsedSet(notes={"counted": ["table", "remainder"]}), []
     if model.attributes.get("functionName") == "regression":
         parsed.task = "regression"
@@ -63,16 +69,21 @@ def _model(root: Element, model: Element, options: ReadOptions) -> ParsedSet:
                 guards += validity(field, fields[field["name"]], options.X)
     if model.tag == "MiningModel" and "ruleprune" in _applications(root) and not guards:
         read_segments(model, parsed)
+    elif model.tag == "Scorecard":
+        read_scorecard(root, model, parsed, options.X)
     elif model.tag != "RuleSetModel":
-        read_trees(root, model, parsed, all_of(guards))
+        read_trees(root, model, parsed, options.X)
     else:
         _read_rule_set(root, model.child("RuleSet"), parsed)
         if parsed.task == "regression":
             _as_list_of_numbers(model, parsed)
         if parsed.policy == "vote":
             _settle_empty_sums(parsed)
-        if guards:
-            _abstain_unless(all_of(guards), parsed, model.line)
+    for field in model.child("MiningSchema").every("MiningField"):
+        with on_line(field.line):
+            recode(parsed, field, fields[field["name"]])
+    if guards:
+        _abstain_unless(all_of(guards), parsed, model.line)
     for targets in model.every("Targets") if parsed.task == "regression" else ():
         with on_line(targets.line):
             _rescale(targets.child("Target"), parsed)
@@ -103,7 +114,7 @@ def _rescale(target: Element, parsed: ParsedSet) -> None:
     factor = number(settings.get("rescaleFactor", "1"))
     constant = number(settings.get("rescaleConstant", "0"))
     if parsed.policy == "sum":
-        parsed.intercept, constant = constant, 0
+        parsed.intercept, constant = factor * (parsed.intercept or 0) + constant, 0
     for rule in parsed.rules:
         rule.conclusion = rescaled(rule.conclusion, factor, constant, rule.line)
     if parsed.default:
@@ -117,15 +128,21 @@ def _settle_empty_sums(parsed: ParsedSet) -> None:
     """In PMML only the classes of firing rules compete, but here all do, from 0."""
     for rule in parsed.rules:
         rule.weight = _LEAST_WEIGHT if rule.weight == 0 else rule.weight
-    if any((rule.weight or 0) < 0 for rule in parsed.rules):
-        parsed.warnings.append(
-            "some weights are negative. Where all the firing rules' sums are below 0, a PMML "
-            "engine takes the highest of them, and these rules a class that none of them gave."
-        )
+        if (rule.weight or 0) < 0:
+            raise InputError(
+                "under weightedSum, a negative weight can make a class win here that no firing rule "
+                "names, and never in PMML. Give that weight to the other classes instead.",
+                line=rule.line,
+            )
 
 
 def _abstain_unless(guard: Formula, parsed: ParsedSet, line: int) -> None:
     """Make every rule need valid values, and the default too, which so becomes the last rule."""
+    if parsed.policy == "sum":
+        parsed.warnings.append(
+            "on a value that it declares invalid, the model gives no result, and these rules only "
+            "their start."
+        )
     if parsed.default:
         is_weighted = parsed.policy != "first" or any(r.weight is not None for r in parsed.rules)
         scores = {parsed.default.value: 1.0} if any(r.scores for r in parsed.rules) else None

@@ -7,7 +7,13 @@ from itertools import islice
 
 from ruleprune.core.formula import Test, all_of
 from ruleprune.errors import InputError
-from ruleprune.io.rules.conditions import bracketed, comparison, interval, unreadable
+from ruleprune.io.rules.conditions import (
+    bracketed,
+    check_no_rules,
+    comparison,
+    interval,
+    unreadable,
+)
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.tables.declarations import Line, numbered_lines
 from ruleprune.io.tables.rses import declared_count, parse_declarations, unquoted
@@ -33,6 +39,7 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
         for number, line in lines:
             if "=>" in line:
                 raise InputError("a rule stands above RULE_SET. Move it down.", line=number)
+            check_no_rules([(number, line)])
             if line.startswith("RULE_SET"):
                 break
         columns = parse_declarations(islice(lines, declared_count(lines, "ATTRIBUTES")[1]))

@@ -1,32 +1,39 @@
 """What RuleKit prints: its rules alone, or its whole model."""
 
 import re
+from dataclasses import replace
+from itertools import pairwise
 
 from ruleprune.core.formula import Test, all_of, is_class
+from ruleprune.errors import InputError
+from ruleprune.io.rules.assembly import build
 from ruleprune.io.rules.conditions import (
     below_titles,
+    check_no_rules,
     comparison,
     interval,
     number,
     unreadable,
 )
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
-from ruleprune.io.tables.declarations import numbered_lines
+from ruleprune.io.tables.declarations import Line, numbered_lines
 
 ORDER = 180
 CONSULTS_TABLE = True
 
 _SIGNATURE = re.compile(
     r"(?m) = !?(?:\{[^{}\n]*+\}|[(<][-+.\w]++, [-+.\w]++[)>])\]*+"
-    r" THEN [^={}\n]{1,200} = \{[^{}\n]*+\}(?: \(p ?=|[ \t]*+$)"
+    r" THEN [^={}\n]{1,200} = \{[^{}\n]*+\}(?: \(p ?=| \[[-\d]|[ \t]*+$)"
 )
 _START = re.compile(r"(?:r\d++: )?IF ")
-_ENDING = re.compile(r"([^=]+) = \{(.*)\}(?:\s++\((p\s?=[^(){}]*+)\))?")
+_ENDING = re.compile(r"([^=]+) = \{(.*)\}(\s++\[[^\[\]]*+\])?(?:\s++\((p\s?=[^(){}]*+)\))?")
+_AFTERWARDS = re.compile(
+    r"Attribute ranking|Best rules covering|Coverage of training examples|Model characteristics"
+)
 _AND = re.compile(r"(?<=[})>\]]) AND ")
 _UNWEIGHTED = (
-    "RuleKit's rules vote with weights, which only print(model) shows. Here each has one vote, "
-    "so some predictions will differ; with_policy('vote', weights='correlation') on the training "
-    "counts restores its default weights (--policy vote --weights correlation)."
+    "RuleKit's rules vote with weights, which only print(model) shows. Here each has one vote, so "
+    "some predictions will differ. With the training rows, its default weights are worked out."
 )
 
 
@@ -36,27 +43,59 @@ def recognises(text: str) -> bool:
 
 
 def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
-    """Read the rules between the parameters and the rankings; the fallback is the majority."""
-    parsed = ParsedSet("vote", default=options.majority(), notes={"decimals": 2})
+    """Read the rules below each ``Rules:``, up to the report on them; a log holds several models."""
     lines = list(numbered_lines(text))
-    start = next((at + 1 for at, (_, line) in enumerate(lines) if line == "Rules:"), 0)
+    starts = [at + 1 for at, (_, line) in enumerate(lines) if line == "Rules:"] or [0]
+    check_no_rules(lines[: starts[0]])
+    sets = []
+    for start, end in pairwise([*starts, len(lines)]):
+        part = list(below_titles(lines[start:end]))
+        stop = next((at for at, (_, line) in enumerate(part) if _AFTERWARDS.match(line)), len(part))
+        check_no_rules(part[stop:])
+        sets += [_model(part[:stop], options)] if stop else []
+    return sets
+
+
+def _model(lines: list[Line], options: ReadOptions) -> ParsedSet:
+    """Read rules for classes, which vote, or for a number, which are averaged by their weights."""
+    parsed = ParsedSet("vote", notes={"decimals": 2})
     sizes: dict[str, dict[str, float]] = {}
     labels = []
-    for at, line in below_titles(lines[start:]):
-        if line.startswith(("Attribute ranking", "Best rules covering")):
-            break
+    for at, line in lines:
         with on_line(at):
             rule, label, printed = _rule(at, line)
         parsed.rules.append(rule)
         labels.append(label)
         if {"P", "N"} <= printed.keys() and abs(printed["P"]) + abs(printed["N"]) < 2**53:
             sizes[label] = printed
-    parsed.tie_order = labels or None
+    is_unweighted = any(rule.weight is None for rule in parsed.rules) and not options.has_policy
+    has_ranges = any(re.search(r"\} \[[-\d]", line) for _, line in lines)
+    has_decimals = all(re.fullmatch(r"-?\d++\.\d++(?:E-?\d++)?", label) for label in labels)
+    if has_decimals and not (has_ranges or options.task or options.classes):
+        raise InputError(
+            "RuleKit prints numbers and classes alike. Say which these are with task='regression' "
+            "or 'classification' (--task)."
+        )
+    if has_ranges or options.task == "regression":
+        if is_unweighted:
+            raise InputError(
+                "RuleKit averages these rules by weights, which only print(model) shows. Save that."
+            )
+        for rule in parsed.rules:
+            rule.figures.pop("support", None)  # Its p are the rows near the rule's value.
+        return replace(parsed, policy="mean", task="regression")
+    parsed.default, parsed.tie_order = options.majority(), labels
     if sizes:
         _take_sizes(parsed, sizes)
-    if any(rule.weight is None for rule in parsed.rules):
-        parsed.warnings += [] if options.has_policy else [_UNWEIGHTED]
-    return [parsed] if parsed.rules else []
+    if is_unweighted and options.X is not None and options.y is not None:
+        counted = build(replace(parsed, warnings=[], unseen=[]), options).with_stats(
+            options.X, options.y
+        )
+        for rule, weight in zip(parsed.rules, counted.measure("correlation").tolist(), strict=True):
+            rule.weight = weight
+    elif is_unweighted:
+        parsed.warnings.append(_UNWEIGHTED)
+    return parsed
 
 
 def _take_sizes(parsed: ParsedSet, sizes: dict[str, dict[str, float]]) -> None:
@@ -72,9 +111,13 @@ def _rule(at: int, line: str) -> tuple[ParsedRule, str, dict[str, float]]:
     body, _, rest = line[start.end() - 1 if start else 0 :].rpartition(" THEN ")
     if not start or not (ending := _ENDING.fullmatch(rest)):
         raise unreadable(line, "rule for a class", "IF a = <2.45, inf) THEN class = {yes}")
-    pairs = (part.partition("=") for part in (ending[3] or "").split(","))
-    known = ("p", "n", "P", "N", "weight")
-    printed = {key.strip(): number(value) for key, _, value in pairs if key.strip() in known}
+    if ending[2] == "NaN":
+        raise InputError(
+            "this is a survival rule, whose curve RuleKit does not print beside it. Only its rules "
+            "for classes and for a number are read."
+        )
+    pairs = (part.partition("=") for part in ending[4].split(",")) if ending[4] else ()
+    printed = {key.strip(): number(value) for key, _, value in pairs}
     tests = all_of(map(_test, _AND.split(body.strip()) if body.strip() else ()))
     rule = ParsedRule(
         at, tests, is_class(ending[2], ending[1].strip()), weight=printed.get("weight")

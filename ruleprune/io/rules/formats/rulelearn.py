@@ -5,7 +5,7 @@ import re
 from ruleprune.core.formula import all_of, tests_in
 from ruleprune.files import naming, read_text
 from ruleprune.io.numerals import is_numeral
-from ruleprune.io.rules.conditions import below_titles
+from ruleprune.io.rules.conditions import below_titles, check_no_rules
 from ruleprune.io.rules.formats.jmaf import dominance_rule
 from ruleprune.io.rules.parsed import ParsedSet, ReadOptions, on_line
 from ruleprune.io.tables.declarations import Declaration, numbered_lines
@@ -40,6 +40,7 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
             line = re.sub(r"^\d++:|(?<==>)\s?\[[cpa]\]", "", line)
             line, _, measures = line.rpartition("[") if line.endswith("]") else (line, "", "")
             rule = dominance_rule(number, line)
+            check_no_rules([(number, measures)])
         rule.body = all_of(t._replace(missing=t.name not in strict) for t in tests_in(rule.body))
         rule.figures = figures_of(_MEASURE.findall(measures))
         parsed.rules.append(rule)

@@ -11,6 +11,17 @@ ORDER = 110
 
 _SIGNATURE = re.compile(r"<(?:\w+:)?RuleML[\s>]")
 _RELATIONS = {"ge": ">=", "le": "<=", "eq": "="}
+_VOCABULARY = {
+    "*": ("", ""),
+    "RuleML": ("act", ""),
+    "act": ("assert", "index learningDataHash"),
+    "assert": ("implies", ""),
+    "implies": ("if then ruleSemantics ruleType evaluations", "type"),
+    **dict.fromkeys(("if", "then", "and", "or"), ("atom and or", "")),
+    "atom": ("op ind var", ""),
+    "op": ("rel", ""),
+    **dict.fromkeys(("rel", "ind", "var"), ("", "type")),
+}
 
 
 def recognises(text: str) -> bool:
@@ -23,19 +34,14 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
     declarations = metadata(options)
     kinds = {each.name: each.missing_type for each in declarations}
     sets = []
-    for act in parse_xml(text).every("act"):
+    (root := parse_xml(text)).check(_VOCABULARY)
+    for act in root.every("act"):
         parsed = ParsedSet("dominance")
         parsed.declare(declarations)
-        parsed.rules = [_rule(rule, kinds) for each in act.children for rule in _rules_in(each)]
+        parsed.rules = [_rule(rule, kinds) for each in act.children for rule in each.children]
         parsed.weigh_by("support")
         sets.append(parsed)
     return sets
-
-
-def _rules_in(element: Element) -> list[Element]:
-    if element.tag != "assert" or len(element.every("implies")) != len(element.children):
-        raise element.fault("stands where <assert> with <implies> is expected. Export it again.")
-    return element.children
 
 
 def _rule(element: Element, kinds: dict[str, str | None]) -> ParsedRule:

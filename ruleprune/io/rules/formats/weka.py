@@ -12,8 +12,10 @@ from ruleprune.io.rules.conditions import (
     COUNTED,
     below_titles,
     bracketed,
+    check_no_rules,
     comparison,
     counted_class,
+    miscounted,
     unreadable,
 )
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
@@ -47,7 +49,7 @@ _SHAPES = {
 }
 _FOOTER = re.compile(
     r"(?:Number of (?:Rules|Leaves)|Total number of rules \(.*\))\s*+:\s*+(\d{1,9})"
-    r"|\(\d++/(\d{1,15}) instances correct\)|Time taken.*|=== .* ===|Size of the tree.*"
+    r"|\(\d++/(\d{1,15}) instances correct\)|Time taken[\w :.]*+|=== .* ===|Size of the tree\s*+:\s*+\d++"
 )
 _EVALUATIONS = {"Correlation coefficient": "regression", "Correctly Class": "classification"}
 _CLASS = re.compile(r"[\d\s]++\|\s++[a-z]++ = (.*)")
@@ -71,7 +73,13 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
         opening = re.compile(r".*:$|: |If ")
         lines = list(below_titles(lines, opening if name in ("OneR", "PART") else None))
         starts = [(name, 0)] if "=== Classifier model" not in text or name != "Prism" else []
+    if "using minimized expected misclas" in text:
+        raise InputError(
+            "the model is wrapped in a CostSensitiveClassifier, which decides by probabilities that "
+            "are not printed. Fit it with reweighted rows instead."
+        )
     sets = []
+    check_no_rules(lines[: starts[0][1]] if starts else ())
     for (name, start), (_, end) in zip(starts, [*starts[1:], ("", len(lines))], strict=False):
         part = [line for line in lines[start:end] if line[1].strip("-=")]
         footers = (at for at, (_, line) in enumerate(part) if _FOOTER.fullmatch(line))
@@ -83,6 +91,7 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
             read_ridor([(at, raw[at - 1].rstrip()) for at, _ in part[:stop]], parsed)
         else:
             _READERS[name](part[:stop], parsed)
+        check_no_rules(part[stop + 1 :])
         after = [line for _, line in part[stop:]]
         if name in ("RandomTree", "REPTree"):
             _check_fast_tree(name, parsed, stop, after, options)
@@ -124,7 +133,7 @@ def _check_fast_tree(
         del rule.figures["support"]  # After the rows comes their squared error.
     size = re.match(r"Size of the tree : (\d{1,9})", report)
     if size and int(size[1]) > n_branches + 1:
-        parsed.warnings.append(f"Weka counts {size[1]} nodes, but {n_branches + 1} are here.")
+        raise miscounted(f"Weka counts {size[1]} nodes", n_branches + 1)
     note_decimals(parsed)
     warn_of_rounding(parsed, options.X, "verify shows the rules whose counts differ.")
     warn_of_missing(parsed, options.X)
@@ -143,8 +152,8 @@ def _close(parsed: ParsedSet, after: list[str]) -> None:
     """Check the footer's number of rules, and make a last rule without conditions the fallback."""
     footer = _FOOTER.fullmatch(after[0]) if after else None
     if footer and footer[1] and int(footer[1]) != len(parsed.rules):
-        parsed.warnings.append(f"Weka counts {footer[1]} rules, but {len(parsed.rules)} are here.")
-    elif footer and footer[2]:
+        raise miscounted(f"Weka counts {footer[1]} rules", len(parsed.rules))
+    if footer and footer[2]:
         parsed.n_rows = int(footer[2])
     elif footer and footer[1] and parsed.n_rows is None:
         parsed.n_rows = round(sum(rule.figures.get("covered", 0) for rule in parsed.rules))

@@ -6,6 +6,7 @@ from ruleprune.core.ruleset import RuleSet
 from ruleprune.io.jsondata import parse_json
 from ruleprune.io.rules.parsed import ReadOptions
 from ruleprune.io.rules.saved_models import (
+    check_fields,
     check_outputs,
     checked_rules,
     columns_of,
@@ -15,6 +16,14 @@ from ruleprune.io.rules.saved_models import (
 ORDER = 61
 CONSULTS_TABLE = True
 
+_OF_A_LEARNER = (
+    "attributes feature_names feature_types gradient_booster learner_model_param objective"
+)
+_OF_A_TREE = (
+    "base_weights categories categories_nodes categories_segments categories_sizes default_left id "
+    "left_children loss_changes parents right_children split_conditions split_indices split_type "
+    "sum_hessian tree_param leaf_child_counts leaf_weights"
+)
 _SIGNATURE = re.compile(r'"learner"\s*+:\s*+\{')
 
 
@@ -40,6 +49,8 @@ def parse(text: str, options: ReadOptions) -> list[RuleSet]:
         stored = xgboost.stored_trees(learner)
         if len(stored["trees"]) != int(stored["gbtree_model_param"]["num_trees"]):
             raise ValueError("its trees are not as many as it says")
+        check_fields(learner, _OF_A_LEARNER)
+        check_fields((name for tree in stored["trees"] for name in tree), _OF_A_TREE)
         n_deleted = [int(tree["tree_param"].get("num_deleted", 0)) for tree in stored["trees"]]
         rules = checked_rules(forest, columns, options, n_deleted)
     xgboost.warn_of_marks(columns.rows, "name it as the table's mark of a missing value")

@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 from ruleprune.core.ruleset import RuleSet
-from ruleprune.errors import InputError, warn
+from ruleprune.errors import InputError
 from ruleprune.io.jsondata import parse_json
 from ruleprune.io.rules.conditions import below_titles, unreadable
 from ruleprune.io.rules.parsed import ReadOptions, on_line
 from ruleprune.io.rules.saved_models import (
+    check_fields,
     refusing_damage,
 )
 from ruleprune.io.tables.declarations import numbered_lines
@@ -22,10 +23,11 @@ _WHAT = "the XGBoost dump"
 _TEXT = re.compile(r"(?m)^[ \t]*+0:(?:\[.*\] yes=\d|leaf=)")
 _JSON = re.compile(r"\s*+\[\s*+\{")
 _START = re.compile(r"booster ?\[(\d++)\]:?|(?=0:)")
-_LEAF = re.compile(r"(\d{1,9}):leaf=([^,]++)(?:,cover=[^,]++)?")
+_LEAF = re.compile(r"(\d{1,9}):leaf=([^,]++)(?:,cover=[^,\s]++)?")
 _SPLIT = re.compile(
-    r"(\d{1,9}):\[(.+)\] yes=(\d{1,9}),no=(\d{1,9})(?:,missing=(\d{1,9}))?(?:,gain=.*)?"
+    r"(\d{1,9}):\[(.+)\] yes=(\d{1,9}),no=(\d{1,9})(?:,missing=(\d{1,9}))?(?:,gain=[^,\s]++,cover=[^,\s]++)?"
 )
+_FIELDS = "nodeid depth split split_condition yes no missing gain cover leaf children"
 _BY_CATEGORY = re.compile(r"(.+):\{([\d,]*+)\}")
 
 
@@ -40,10 +42,12 @@ def parse(text: str, options: ReadOptions) -> list[RuleSet]:
 
     with refusing_damage(_WHAT):
         dumped = list(map(_flat, parse_json(text))) if _JSON.match(text) else _text_trees(text)
-    sets = [rules_of_dump(dumped, options)] if dumped else []
     if re.search(r":leaf=[^,\s]++\Z", text[-100:]):  # XGBoost closes every line.
-        warn("the dump ends without a line break, so its last leaf may be cut off. Check it.")
-    return sets
+        raise InputError(
+            "the dump ends without a line break, so its last leaf may be cut off. If it is whole, "
+            "end that line."
+        )
+    return [rules_of_dump(dumped, options)] if dumped else []
 
 
 def _text_trees(text: str) -> list[list[Node]]:
@@ -80,5 +84,6 @@ def _text_node(line: str) -> Node:
 def _flat(root: Node) -> list[Node]:
     nodes = [root]
     for node in nodes:  # The list grows as it is read.
+        check_fields(node, _FIELDS)
         nodes += node.get("children", ())
     return nodes

@@ -6,14 +6,15 @@ from collections.abc import Hashable
 
 import pandas as pd
 
-from ruleprune.core.formula import ALWAYS, Formula, Group, Test, is_class, tests_in
+from ruleprune.core.formula import ALWAYS, Formula, Group, Test, all_of, is_class, tests_in
 from ruleprune.core.intervals import Interval
 from ruleprune.core.schema import Attribute
 from ruleprune.core.values import Vocabulary
 from ruleprune.errors import listing
 from ruleprune.io.numerals import is_numeral
 from ruleprune.io.rules.conditions import number
-from ruleprune.io.rules.parsed import NEVER, ParsedSet, on_line
+from ruleprune.io.rules.parsed import NEVER, ParsedSet, on_line, with_tests
+from ruleprune.io.rules.schema import resolve
 from ruleprune.io.rules.typed.tokens import literal
 from ruleprune.io.rules.xmltree import Element
 
@@ -25,6 +26,64 @@ _OPERATORS = {
 _SET_OPERATORS = {"isIn": "in", "isNotIn": "not in"}
 _CONNECTIVES = {name: name for name in ("and", "or", "xor", "surrogate")}
 PREDICATES = ("SimplePredicate", "SimpleSetPredicate", "CompoundPredicate", "True", "False")
+_MODEL = "modelName functionName algorithmName isScorable"
+_ABOUT = (
+    "MiningSchema Output ModelStats ModelExplanation Targets LocalTransformations ModelVerification"
+)
+_SOME = " ".join(PREDICATES)
+# What each element may hold: its children, then its attributes. Those that have no entry only
+# describe the model, or are looked at where they are used.
+VOCABULARY = {
+    "*": ("Extension", ""),
+    "DataField": ("Interval Value", "name displayName optype dataType taxonomy isCyclic"),
+    "Value": ("", "value displayValue property"),
+    "Interval": ("", "closure leftMargin rightMargin"),
+    "DataDictionary": ("DataField Taxonomy", "numberOfFields"),
+    "MiningSchema": ("MiningField", ""),
+    "MiningField": (
+        "",
+        "name usageType optype importance outliers lowValue highValue missingValueReplacement "
+        "missingValueTreatment invalidValueTreatment invalidValueReplacement",
+    ),
+    "Targets": ("Target", ""),
+    "Target": ("TargetValue", "field optype castInteger min max rescaleConstant rescaleFactor"),
+    **dict.fromkeys(("True", "False"), ("", "")),
+    "SimplePredicate": ("", "field operator value"),
+    "SimpleSetPredicate": ("Array", "field booleanOperator"),
+    "Array": ("", "n type"),
+    "CompoundPredicate": (_SOME, "booleanOperator"),
+    "ScoreDistribution": ("", "value recordCount confidence probability"),
+    "RuleSetModel": (f"{_ABOUT} RuleSet", _MODEL),
+    "RuleSet": (
+        "RuleSelectionMethod ScoreDistribution SimpleRule CompoundRule",
+        "recordCount nbCorrect defaultScore defaultConfidence",
+    ),
+    "RuleSelectionMethod": ("", "criterion"),
+    "SimpleRule": (
+        f"{_SOME} ScoreDistribution",
+        "id score recordCount nbCorrect confidence weight",
+    ),
+    "CompoundRule": (f"{_SOME} SimpleRule CompoundRule", ""),
+    "TreeModel": (
+        f"{_ABOUT} Node",
+        f"{_MODEL} missingValueStrategy missingValuePenalty noTrueChildStrategy splitCharacteristic "
+        "x-mathContext",
+    ),
+    "Node": (f"{_SOME} Partition ScoreDistribution Node", "id score recordCount defaultChild"),
+    "MiningModel": (f"{_ABOUT} Segmentation", f"{_MODEL} x-mathContext"),
+    "Segmentation": (
+        "Segment",
+        "multipleModelMethod missingPredictionTreatment x-missingPredictionTreatment",
+    ),
+    "Scorecard": (
+        f"{_ABOUT} Characteristics",
+        f"{_MODEL} initialScore useReasonCodes reasonCodeAlgorithm baselineScore baselineMethod",
+    ),
+    "Characteristics": ("Characteristic", ""),
+    "Characteristic": ("Attribute", "name reasonCode baselineScore"),
+    "Attribute": (_SOME, "reasonCode partialScore"),
+}
+VOCABULARY["Segment"] = f"{_SOME} TreeModel MiningModel RegressionModel", "id weight"
 _ITEM = re.compile(r'"((?:\\"|[^"])*+)"|(\S+)')
 
 
@@ -40,26 +99,37 @@ def declare(parsed: ParsedSet, field: Element, fields: dict[str, Element]) -> No
     elif usage == "active":
         if settings.get("outliers", "asIs") != "asIs":
             raise field.fault(f"changes the outliers of {name!r}, which rules cannot. Use asIs.")
-        marks = [each for each in fields[name].every("Value") if _property(each) == "missing"]
-        if marks or settings.get("invalidValueTreatment") in ("asMissing", "asValue"):
-            parsed.warnings.append(
-                f"the model recodes some values of {name!r} as missing or replaces invalid ones. "
-                "The rules take every cell as it is, so recode the table first."
-            )
+        if settings.get("missingValueTreatment") == "returnInvalid":
+            settings.pop("missingValueReplacement", None)  # `validity` lets no such row through.
         parsed.attributes.append(_attribute(fields[name], name))
         if "missingValueReplacement" in settings:
-            parsed.fills[name] = settings["missingValueReplacement"]
+            parsed.fills[name] = _trimmed(settings["missingValueReplacement"])
 
 
 def _attribute(field: Element, name: str) -> Attribute:
     if field["optype"] == "continuous":
         return Attribute(name)
     data_type = field.attributes.get("dataType", "string")
-    valid = [each["value"] for each in field.every("Value") if _property(each) == "valid"]
+    valid = _listed(field, "valid")
     if not valid and data_type in ("integer", "float", "double"):
         return Attribute(name)
     kind = "ordinal" if field["optype"] == "ordinal" and valid else "nominal"
-    return Attribute(name, kind, dict.fromkeys(_typed(value, data_type) for value in valid))
+    # Values that stand for a gap, or are invalid, are tested too.
+    others = (*_listed(field, "missing"), *_listed(field, "invalid")) if valid else ()
+    return Attribute(name, kind, dict.fromkeys(_typed(each, data_type) for each in valid + others))
+
+
+def _listed(field: Element, kind: str) -> tuple[str, ...]:
+    """Return a field's valid, invalid or missing values; of a number, those that are numbers."""
+    values = (each["value"] for each in field.every("Value") if _property(each) == kind)
+    if field.attributes.get("dataType", "string") in ("integer", "float", "double"):
+        return tuple(filter(is_numeral, map(str.strip, values)))
+    return tuple(values)
+
+
+def _trimmed(text: str) -> str:
+    """Take the blanks from around a number, as engines do."""
+    return text.strip() if is_numeral(text.strip()) else text
 
 
 def _property(value: Element) -> str:
@@ -82,7 +152,7 @@ def _predicate(element: Element) -> Formula:
             return NEVER
         case "SimplePredicate":
             operator = choice(element, "operator", _OPERATORS)
-            value = None if operator.startswith("is") else element["value"]
+            value = None if operator.startswith("is") else _trimmed(element["value"])
             return Test(element["field"], operator, value)
         case "SimpleSetPredicate":
             items = _ITEM.findall(element.child("Array").text)
@@ -126,31 +196,89 @@ def rescaled(conclusion: Formula, factor: float, constant: float, line: int | No
 
 
 def validity(field: Element, declared: Element, X: pd.DataFrame | None) -> list[Formula]:
-    """Return the test that a row must pass for any result, if a field has ``returnInvalid``.
+    """Return the tests that a row must pass for any result, if a field has ``returnInvalid``.
 
-    It would lengthen every rule, so it is left out where the table shows no need of it.
+    They lengthen every rule. So where the model only has that by default, they are left out if the
+    table holds no invalid value.
     """
-    name, settings = field["name"], field.attributes
-    is_input = settings.get("usageType", "active") == "active"
-    if not is_input or settings.get("invalidValueTreatment", "returnInvalid") != "returnInvalid":
+    name, settings, marks = field["name"], field.attributes, _listed(declared, "missing")
+    if settings.get("usageType", "active") != "active":
         return []
-    listed = {
-        kind: tuple(each["value"] for each in declared.every("Value") if _property(each) == kind)
-        for kind in ("valid", "invalid")
-    }
+    parts: list[Formula] = []
+    if settings.get("missingValueTreatment") == "returnInvalid":
+        parts.append(Test(name, "not in", marks) if marks else Test(name, "is present"))
+    treatment = settings.get("invalidValueTreatment")
+    if treatment == "returnInvalid" or (not treatment and _may_be_invalid(declared, X)):
+        parts += _validity_tests(declared)
+    return parts
+
+
+def _validity_tests(declared: Element) -> list[Formula]:
+    name, valid, invalid = (
+        declared["name"],
+        _listed(declared, "valid"),
+        _listed(declared, "invalid"),
+    )
     tests = [Test(name, "within", _interval(each), True) for each in declared.every("Interval")]
-    if listed["valid"]:
-        tests.append(Test(name, "in", listed["valid"], True))
+    if (listed := valid + _listed(declared, "missing")) and (tests or valid):
+        tests.append(Test(name, "in", listed, True))
     parts: list[Formula] = [Group("or", tuple(tests))] if tests else []
-    parts += [Test(name, "not in", listed["invalid"], True)] if listed["invalid"] else []
-    if not parts or X is None:
-        return parts
-    seen = pd.Series(X[name].dropna().unique())
-    is_valid = _are_among(seen, listed["valid"]) | (not tests)
-    for test in tests:
-        if test.operator == "within":
-            is_valid |= pd.to_numeric(seen.astype(object), errors="coerce").map(test.value.holds)
-    return [] if (is_valid & ~_are_among(seen, listed["invalid"])).all() else parts
+    return parts + ([Test(name, "not in", invalid, True)] if invalid else [])
+
+
+def _may_be_invalid(declared: Element, X: pd.DataFrame | None) -> bool:
+    if X is None:
+        return True
+    seen, intervals = pd.Series(X[declared["name"]].dropna().unique()), declared.every("Interval")
+    valid = _listed(declared, "valid")
+    is_valid = _are_among(seen, valid + _listed(declared, "missing")) | (not (valid or intervals))
+    for interval in map(_interval, intervals):
+        is_valid |= pd.to_numeric(seen.astype(object), errors="coerce").map(interval.holds)
+    return not (is_valid & ~_are_among(seen, _listed(declared, "invalid"))).all()
+
+
+def recode(parsed: ParsedSet, field: Element, declared: Element) -> None:
+    """Let the values that a model takes for missing, or replaces, go where it sends them."""
+    name, treatment = field["name"], field.attributes.get("invalidValueTreatment")
+    attribute = next((each for each in parsed.attributes if each.name == name), None)
+    # Each pair has the rows whose value stays, and what takes the place of the others.
+    changes: list[tuple[Formula, str | None]] = []
+    if treatment in ("asMissing", "asValue") and (valid := _validity_tests(declared)):
+        replacement = field["invalidValueReplacement"] if treatment == "asValue" else None
+        changes.append((all_of(valid), replacement))
+    if marks := _listed(declared, "missing"):
+        changes.append((Test(name, "not in", marks, True), None))
+    if attribute is None or not changes:
+        return
+
+    def recoded(test: Test) -> Formula:
+        if test.name != name:
+            return test
+        own = (
+            attribute
+            if attribute.values or attribute.kind == "numeric"
+            else Attribute(name, "nominal", dict.fromkeys(test.values))
+        )
+        formula: Formula = test
+        for stays, replacement in changes:
+            if resolve(test, own, replacement or parsed.fills.get(name)).missing:
+                formula = Group("or", (formula, Group("not", (stays,))))
+            else:
+                formula = all_of([formula, stays])
+        return formula
+
+    for rule in parsed.rules:
+        if name in {test.name for test in tests_in(rule.body)} and _tells_unknown(rule.body):
+            raise field.fault(
+                "recodes values that a rule tests under xor or surrogate. Rewrite it."
+            )
+        rule.body = with_tests(rule.body, recoded)
+
+
+def _tells_unknown(formula: Formula) -> bool:
+    if isinstance(formula, Test):
+        return False
+    return formula.connective in ("xor", "surrogate") or any(map(_tells_unknown, formula.parts))
 
 
 def tested_names(element: Element) -> set[str]:
@@ -160,7 +288,7 @@ def tested_names(element: Element) -> set[str]:
 
 
 def _are_among(values: pd.Series, listed: tuple[str, ...]) -> pd.Series:
-    known = Vocabulary(listed)
+    known = Vocabulary(listed, loose=False)
     return pd.Series(
         [bool(listed) and known.find(value) >= 0 for value in values.tolist()], dtype=bool
     )

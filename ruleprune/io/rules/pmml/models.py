@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ruleprune.core.condition import Condition
 from ruleprune.core.formula import ALWAYS, Formula, Group, Test, all_of, is_class, tests_in
@@ -16,7 +17,13 @@ from ruleprune.io.numerals import PLAIN_INTEGER
 from ruleprune.io.rules.conditions import number
 from ruleprune.io.rules.conjunctions import Splitter, can_pass
 from ruleprune.io.rules.parsed import NEVER, ParsedRule, ParsedSet, on_line
-from ruleprune.io.rules.pmml.fields import PREDICATES, choice, distribution, own_predicate, rescaled
+from ruleprune.io.rules.pmml.fields import (
+    choice,
+    distribution,
+    own_predicate,
+    rescaled,
+    tested_names,
+)
 from ruleprune.io.rules.schema import resolve
 from ruleprune.io.rules.xmltree import Element
 
@@ -122,14 +129,46 @@ _NUMERIC_METHODS = {
     "sum": "sum",
     "weightedSum": "sum",
 }
-_REMARKS = ("Extension", "Partition", "ScoreDistribution")
 
 
-def read_trees(root: Element, model: Element, parsed: ParsedSet, guard: Formula) -> None:
-    """Add a rule for each node at which a row can stop; `guard` holds for the valid rows."""
-    fields = _Fields(root, model, parsed)
+def read_scorecard(
+    root: Element, model: Element, parsed: ParsedSet, X: pd.DataFrame | None
+) -> None:
+    """Add a rule for each attribute; within a characteristic, only the first that is true counts."""
+    fields, has_gaps = _Fields(root, model, parsed, X), False
+    parsed.policy, parsed.task = "sum", "regression"
+    parsed.intercept = number(model.attributes.get("initialScore", "0"))
+    for characteristic in model.child("Characteristics").every("Characteristic"):
+        passed: list[Formula] = []
+        for at, attribute in enumerate(characteristic.every("Attribute"), 1):
+            predicate, settings = (
+                fields.predicate(attribute),
+                characteristic.attributes | attribute.attributes,
+            )
+            with on_line(attribute.line):
+                points = is_class(number(attribute["partialScore"]))
+            rule = ParsedRule(
+                attribute.line, all_of([*passed, fields.where(predicate, True)]), points
+            )
+            rule.name = settings.get("name") and f"{settings['name']} {at}"
+            rule.meta = (
+                {"reason code": settings["reasonCode"]} if "reasonCode" in settings else None
+            )
+            parsed.rules.append(rule)
+            passed.append(_any_of([fields.where(predicate, False), fields.where(predicate, None)]))
+        has_gaps |= fields.can_hold(all_of(passed))
+    if has_gaps:
+        parsed.warnings.append(
+            "where no attribute of a characteristic fits a row, it adds no points here, and a PMML "
+            "engine gives no score."
+        )
+
+
+def read_trees(root: Element, model: Element, parsed: ParsedSet, X: pd.DataFrame | None) -> None:
+    """Add a rule for each node at which a row can stop."""
+    fields = _Fields(root, model, parsed, X)
     if model.tag == "TreeModel":
-        parsed.rules = list(_Tree(model, fields).rules(guard))
+        parsed.rules = list(_Tree(model, fields).rules(ALWAYS))
         if not all(rule.scores for rule in parsed.rules):
             for rule in parsed.rules:
                 rule.scores = None
@@ -142,14 +181,12 @@ def read_trees(root: Element, model: Element, parsed: ParsedSet, guard: Formula)
             "booster, read the file of its own library, or pass the model to from_model."
         )
     parsed.policy = policies[method]
-    has_gaps = parsed.policy == "sum" and guard != ALWAYS  # A sum always has its start.
-    for segment in segmentation.children:
-        if segment.tag == "Extension":
-            continue
+    has_gaps = False
+    for segment in segmentation.every("Segment"):
         tree = _Tree(_member(segment), fields)
         weight = number(segment.attributes.get("weight", "1")) if "weighted" in method else 1.0
         chosen = fields.where(fields.predicate(segment), True)
-        for rule in tree.rules(all_of([guard, chosen])):
+        for rule in tree.rules(chosen):
             if parsed.policy == "sum":
                 value = rescaled(rule.conclusion, weight, 0, rule.line)
                 parsed.rules.append(replace(rule, figures={}, conclusion=value))
@@ -158,14 +195,14 @@ def read_trees(root: Element, model: Element, parsed: ParsedSet, guard: Formula)
                 parsed.rules.append(_as_vote(rule, weight, by_shares))
         has_gaps |= tree.has_gaps
     if has_gaps:
-        parsed.warnings.append(
+        fields.note_gaps(
             "a tree gives no result on some rows, such as those with missing values. The other "
             "trees' rules then decide, where a PMML engine may give no result."
         )
 
 
 def _member(segment: Element) -> Element:
-    if segment.tag != "Segment" or len(segment.every("TreeModel")) != 1:
+    if len(segment.every("TreeModel")) != 1:
         found = listing(child.tag for child in segment.children)
         raise segment.fault(f"holds {found}, but only a segment with one <TreeModel> is read.")
     tree = segment.child("TreeModel")
@@ -194,8 +231,14 @@ def _as_vote(rule: ParsedRule, weight: float, by_shares: bool) -> ParsedRule:
 class _Fields:
     """Tells where predicates on a model's fields are true, false and, on gaps, unknown."""
 
-    def __init__(self, root: Element, model: Element, parsed: ParsedSet) -> None:
+    def __init__(
+        self, root: Element, model: Element, parsed: ParsedSet, X: pd.DataFrame | None
+    ) -> None:
         self.parsed = parsed
+        tested = (
+            () if X is None else tested_names(model).intersection(X.columns) - parsed.fills.keys()
+        )
+        self._with_gaps = [name for name in sorted(tested) if X is not None and X[name].hasnans]
         self._attributes = {each.name: each for each in parsed.attributes}
         singles = {
             each["name"]
@@ -211,6 +254,13 @@ class _Fields:
             for each in group.every("DerivedField"):
                 self._derived.add(each["name"])
                 self._note_cast(each)
+
+    def note_gaps(self, difference: str) -> None:
+        """Say how rules differ from the model on missing values; refuse if the table has some."""
+        if self._with_gaps:
+            raise InputError(f"{difference} Fill in the gaps of {listing(self._with_gaps)} first.")
+        if difference not in self.parsed.warnings:
+            self.parsed.warnings.append(difference)
 
     def _note_cast(self, field: Element) -> None:
         copies = [each for each in field.every("FieldRef") if len(each.attributes) == 1]
@@ -313,12 +363,11 @@ class _Tree:
             raise model.fault(f"must have functionName={fields.parsed.task!r}. Export it again.")
         if len(model.every("Node")) != 1:
             raise model.fault("needs exactly one <Node> as its root. Export it again.")
-        warning = (
-            f"on a missing value, the tree blends several leaves ({self._on_missing}), which "
-            "rules cannot. They abstain there."
-        )
-        if self._on_missing in _BLENDS and warning not in fields.parsed.warnings:
-            fields.parsed.warnings.append(warning)
+        if self._on_missing in _BLENDS:
+            fields.note_gaps(
+                f"on a missing value, the tree blends several leaves ({self._on_missing}), which "
+                "rules cannot. They abstain there."
+            )
 
     def rules(self, guard: Formula) -> Iterator[ParsedRule]:
         """Yield the leaves from left to right, and after its children each node that keeps rows."""
@@ -328,9 +377,6 @@ class _Tree:
     def _below(
         self, node: Element, path: tuple[Formula, ...], guard: Formula
     ) -> Iterator[ParsedRule]:
-        for child in node.children:
-            if child.tag not in ("Node", *_REMARKS, *PREDICATES):
-                raise child.fault("stands in a <Node>, where it cannot be read.")
         if not (children := node.every("Node")):
             yield _rule(node, all_of([*path, guard]), counted=True)
             return

@@ -1,21 +1,31 @@
 """A rule book in a sheet: a row for each rule, with its condition, name, priority and action."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from ruleprune.core.formula import Formula, all_of, is_class
-from ruleprune.errors import InputError, RulePruneError, listing
-from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions
+from sqlglot import exp
+
+from ruleprune.core.formula import Formula, Group, all_of, is_class
+from ruleprune.errors import InputError, RulePruneError
+from ruleprune.io.rules.formats import iguanas
+from ruleprune.io.rules.parsed import NEVER, ParsedRule, ParsedSet, ReadOptions
 from ruleprune.io.rules.predicates import Translator
-from ruleprune.io.rules.sheets.actions import Faults, flag_classes, flags, make_names_unique
+from ruleprune.io.rules.sheets.actions import (
+    Faults,
+    flag_classes,
+    flags,
+    known_action,
+    make_names_unique,
+)
 from ruleprune.io.rules.sheets.headings import (
     Layout,
-    allows,
-    is_action,
+    check_columns,
+    check_titles,
+    is_comment,
     is_enabled,
-    likely_role,
     rank_of,
 )
 from ruleprune.io.rules.typed.expressions import Promoter
@@ -24,6 +34,7 @@ from ruleprune.io.rules.typed.tokens import tokenise
 from ruleprune.io.tables.header import GridRow
 
 _WHOLE = re.compile(r"(0|[1-9]\d{0,17})(?:\.0)?")
+_ELSE = re.compile(r"(?i)(?:else|otherwise|default)(?:\W*$| (?!.*[<>=]))")
 
 
 class Entry(NamedTuple):
@@ -33,6 +44,7 @@ class Entry(NamedTuple):
     name: str | None
     rank: float
     cells: dict[str, str]
+    further: tuple[str, ...] = ()  # More conditions, from columns such as "and".
 
     @property
     def condition(self) -> str:
@@ -51,12 +63,17 @@ class Entries:
     def __init__(self, rows: Sequence[GridRow], layout: Layout, faults: Faults) -> None:
         self.live, self.disabled = list[Entry](), list[Entry]()
         self._layout, self._heading_row = layout, rows[layout.start][0]
+        self.columns = layout.columns
         self._rows_of_ids: dict[str, int] = {}
-        below = [row for row in rows[layout.start + 1 :] if not self._is_aside(row[1])]
+        self.below = [
+            (row, cells)
+            for row, cells in rows[layout.start + 1 :]
+            if cells != layout.heading and not is_comment(cells, layout.columns["condition"])
+        ]
         # In a column of ticks, an empty cell is a rule that is off.
-        switches = {self._cell(cells, "enabled").casefold() for _, cells in below}
+        switches = {self._cell(cells, "enabled").casefold() for _, cells in self.below}
         self._blank = "off" if switches & {"x", "✓", "✔"} else "" if any(switches) else "on"
-        for row, cells in below:
+        for row, cells in self.below:
             id, name = self._cell(cells, "id"), self._cell(cells, "name")
             name = " ".join((name if not id or _WHOLE.fullmatch(id) else id).split())
             with faults.of(row, name):
@@ -66,19 +83,19 @@ class Entries:
         at = self._layout.columns.get(role, len(cells))
         return cells[at] if at < len(cells) else ""
 
-    def _is_aside(self, cells: list[str]) -> bool:
-        """Tell whether a row is a comment, or the heading once more."""
-        return cells == self._layout.heading or bool(re.match(r"#(?!\d)", cells[0]))
-
     def _add(self, row: int, cells: list[str], name: str | None) -> None:
         heading, columns = self._layout.heading, self._layout.columns
         if any(cells[len(heading) :]):
             raise InputError("the row has more cells than the heading. Quote the condition.")
+        if re.match(r"#(?!\d)", cells[0]) and columns.get("name") != 0:
+            raise InputError(
+                "the rule may be commented out. Delete its #, or switch it off in a column 'enabled'."
+            )
         named = {key.lower(): cell for key, cell in zip(heading, cells, strict=False) if key}
         named |= {role: self._cell(cells, role) for role in columns if role != "class"}
         if (own := heading[columns["condition"]].lower()) != "condition":
             named.pop(own, None)
-        is_rule = not re.match(r"(?i)(?:else|otherwise|default|policy:)(?!\w)", named["condition"])
+        is_rule = not (_ELSE.match(named["condition"]) or named["condition"].startswith("policy:"))
         if "enabled" in columns and is_rule:
             title = heading[columns["enabled"]]
             if (named["enabled"] or self._blank != "on") and not is_enabled(
@@ -91,7 +108,8 @@ class Entries:
         rank = (
             rank_of(named["priority"], heading[columns["priority"]]) if "priority" in columns else 0
         )
-        self.live.append(Entry(row, name, rank, named))
+        further = tuple(filter(None, (cells[at] for at in self._layout.further if at < len(cells))))
+        self.live.append(Entry(row, name, rank, named, further))
 
     def describe(self, parsed: ParsedSet, rows: Mapping[int, int], options: ReadOptions) -> None:
         """Name the rules and put them in order; `rows` has the row of each rule's line."""
@@ -115,7 +133,7 @@ class Entries:
 
 # What a spreadsheet makes of quotes and signs as they are typed.
 _PLAIN = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "≤": "<=", "≥": ">=", "≠": "<>"})
-_FURTHER = re.compile(r"(?:and(?: if)?|or|unless|except)[ _]?\d*|condition[ _]?\d+")
+_NOTHING = ("", "-", "–", "none", "n/a", "na", "null", "never")
 _QUOTED_OR_DATE = re.compile(
     r"""'[^']*+'|"[^"]*+"|(?<![\w.])(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?![\w.])"""
 )
@@ -126,41 +144,32 @@ def parse_book(rows: Sequence[GridRow], layout: Layout, options: ReadOptions) ->
     """Read the live rules, in the order of their priority."""
     translator, faults = Translator(options.X, options.dialect), Faults("row")
     entries = Entries(rows, layout, faults)
-    parsed = ParsedSet(sql=True, inferred=translator.inferred)
+    check_titles(rows[: layout.start])
+    used = [at for role, at in layout.columns.items() if role != "class"]
+    check_columns(layout.heading, entries.below, used + layout.further)
     _refuse_classes(entries.live, layout, options)
     positive, other = flag_classes(options)
     if other is None and any(flags(entry.action) is False for entry in entries.live):
         other = f"not {positive}"
-    for entry in entries.live:
+    parsed = ParsedSet(sql=True, inferred=translator.inferred, positive=positive)
+    parsed.default = None if other is None else is_class(other)
+    has_actions = any(entry.action for entry in entries.live)
+    for entry in list(entries.live):
         with faults.of(entry.row, entry.name):
-            parts = _conditions(entry)
-            bodies = [_formula(part, translator, options) for part in parts]
-            body = all_of(bodies) if len(parts) > 1 else bodies[0]
-            if len(parts) > 1:
-                entry.cells["condition"] = " AND ".join(f"({part})" for part in parts)
-            if options.dialect:
-                entry.cells["dialect"] = options.dialect
-            label = other if allows(entry.action) else positive
-            parsed.rules.append(ParsedRule(entry.row, body, is_class(label)))
+            if has_actions and not entry.action:
+                raise InputError("the action is empty. Write block, review or allow.")
+            label = is_class(positive if not has_actions or known_action(entry.action) else other)
+            if has_actions and _ELSE.match(entry.condition) and entry is entries.live[-1]:
+                parsed.default = label
+            elif not _is_in_force(entry, options):
+                entries.disabled.append(entry)
+            else:
+                parsed.rules.append(ParsedRule(entry.row, _body(entry, translator, options), label))
     faults.report()
     if not parsed.rules:
         raise InputError("holds no rule that is enabled. Enable one, or add one below the heading.")
-    parsed.warnings += _unread_columns(entries, layout)
     entries.describe(parsed, {rule.line: rule.line for rule in parsed.rules}, options)
-    parsed.default = None if other is None else is_class(other)
     return parsed
-
-
-def _unread_columns(entries: Entries, layout: Layout) -> Iterator[str]:
-    """Warn of columns that look like a switch or an action, under a heading that is not known."""
-    for at, title in enumerate(layout.heading):
-        words = {entry.cells.get(title.lower(), "") for entry in entries.live} - {""}
-        role = None if at in layout.columns.values() else likely_role(words)
-        if role and role not in layout.columns:
-            yield (
-                f"the column {title!r} holds {listing(sorted(words), 4)}, but has no effect. "
-                f"If it should, head it {role!r}."
-            )
 
 
 def _refuse_classes(entries: list[Entry], layout: Layout, options: ReadOptions) -> None:
@@ -168,25 +177,83 @@ def _refuse_classes(entries: list[Entry], layout: Layout, options: ReadOptions) 
     classes = options.classes or (() if options.y is None else options.y.unique().tolist())
     for role in ("action", "name"):
         words = {entry.cells.get(role, "") for entry in entries}
-        if len(words) > 1 and words <= set(map(str, classes)) and not all(map(is_action, words)):
+        if len(words) > 1 and words <= set(map(str, classes)) and None in map(flags, words):
             raise InputError(
                 f"the column {layout.heading[layout.columns[role]]!r} holds classes. Head it "
                 "'class', so that each rule concludes its own."
             )
 
 
-def _conditions(entry: Entry) -> list[str]:
-    """Return a row's conditions, of which further ones stand under headings such as "and"."""
-    further = {key: cell for key, cell in entry.cells.items() if cell and _FURTHER.fullmatch(key)}
-    if other := next((key for key in further if not key.startswith(("and", "cond"))), None):
-        raise InputError(f"the column {other!r} would not be read. Move it into the condition.")
-    return [entry.condition, *further.values()]
+def _body(entry: Entry, translator: Translator, options: ReadOptions) -> Formula:
+    """Join a row's conditions, its dates and its exception, and note the whole in its `cells`."""
+    texts = [entry.condition, *entry.further]
+    parts = [_formula(text, translator, options) for text in texts]
+    for text in _date_tests(entry, options):
+        texts.append(text)
+        parts.append(translator.read(text))
+    if len(texts) > 1:
+        texts = [f"({text})" for text in texts]
+    if (exception := entry.cells.get("exception", "")).lower() not in _NOTHING:
+        # An exception that is unknown, for want of a value, excuses nothing.
+        applies = Group("surrogate", (_formula(exception, translator, options), NEVER))
+        parts.append(Group("or", (Group("not", (applies,)),)))
+        texts = [*(texts if texts[1:] else [f"({texts[0]})"]), f"({exception}) IS NOT TRUE"]
+    if len(parts) > 1:
+        entry.cells.update(condition=" AND ".join(texts), written=entry.condition)
+    elif options.dialect:
+        entry.cells["dialect"] = options.dialect
+    return all_of(parts) if len(parts) > 1 else parts[0]
+
+
+def _validity(entry: Entry) -> tuple[datetime | None, datetime | None]:
+    """Return the first moment at which a rule is in force, and the first at which it is no more."""
+    ends: list[datetime | None] = []
+    for role in ("first day", "last day"):
+        text = entry.cells.get(role, "")
+        if text.lower() in _NOTHING or text.startswith("9999-"):
+            ends.append(None)
+            continue
+        if not (moment := _moment(text)):
+            raise InputError(f"its {role} {text[:40]!r} is no plain date. Write one as 2025-01-31.")
+        is_whole_day = role == "last day" and ":" not in text
+        ends.append(moment + timedelta(days=is_whole_day))
+    return ends[0], ends[1]
+
+
+def _moment(text: object) -> datetime | None:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(str(text))
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return None
+
+
+def _is_in_force(entry: Entry, options: ReadOptions) -> bool:
+    """Tell whether a rule holds on the day that the caller named, if any was."""
+    (start, end), day = _validity(entry), _moment(options.dated)
+    return day is None or ((start or day) <= day and (end is None or day < end))
+
+
+def _date_tests(entry: Entry, options: ReadOptions) -> list[str]:
+    ends = [(sign, end) for sign, end in zip((">=", "<"), _validity(entry), strict=True) if end]
+    if not ends or _moment(options.dated):
+        return []
+    if options.dated is None:
+        X = options.X
+        dates = [] if X is None else [name for name in X if X[name].dtype.kind == "M"]
+        raise InputError(
+            "it has dates of validity. With dated= (--dated), name the column of each row's date"
+            f"{f', such as {dates[0]!r}' if dates else ''}, or give a day, for the rules in force then."
+        )
+    column = exp.column(str(options.dated), quoted=True).sql(options.dialect)
+    return [f"{column} {sign} '{end}'".replace(" 00:00:00'", "'") for sign, end in ends]
 
 
 def _formula(text: str, translator: Translator, options: ReadOptions) -> Formula:
     """Read SQL or else, as for ``colour in {red, blue}``, a typed condition."""
     if not text:
         raise InputError("the condition is empty. Fill it in, or delete the row.")
+    if iguanas.COLUMN.search(text):
+        return iguanas.formula(text, translator)
     text = _LEAD.sub("", text)
     text = text if "'" in text else text.translate(_PLAIN)
     try:

@@ -5,15 +5,19 @@ from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby, islice
+from pathlib import Path
 from typing import Any
 
-from ruleprune.core.formula import ALWAYS, Group, all_of, is_class
+from ruleprune.core.formula import ALWAYS, Group, all_of, is_class, tests_in
 from ruleprune.core.schema import Attribute
 from ruleprune.core.values import is_number
 from ruleprune.errors import InputError, listing, suggestion
 from ruleprune.io.numerals import is_numeral
-from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
+from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line, with_tests
 from ruleprune.io.rules.sheets import feel
+from ruleprune.io.rules.sheets.fields import find_triples
+from ruleprune.io.rules.sheets.headings import check_titles
+from ruleprune.io.suffixes import WORKBOOKS
 from ruleprune.io.tables import delimited
 from ruleprune.io.tables.header import GridRow, n_filled
 from ruleprune.io.tables.markdown import without_emphasis
@@ -58,6 +62,7 @@ class DecisionTable:
     rows: list[Row]
     by_hand: bool = False
     warnings: list[str] = field(default_factory=list)
+    expressions: dict[str, str] = field(default_factory=dict)  # The SQL of inputs that compute.
 
     def parsed(self, place: int, options: ReadOptions) -> ParsedSet:
         """Return the rules that give one of the outputs."""
@@ -69,12 +74,27 @@ class DecisionTable:
             values = feel.literals(output.values, self.by_hand)
             parsed.outcome = Attribute(output.name, "nominal", values)
             default = feel.literal(output.default or "null", self.by_hand)
+            self._compute_inputs(parsed, options)
         last = parsed.rules[-1] if parsed.rules else None
         is_list = not agreeing and self.hit_policy not in _GIVE_LISTS
         if is_list and last and last.body == ALWAYS and not (last.name or last.meta):
             default = parsed.rules.pop().conclusion.value  # type: ignore[union-attr]
         parsed.default = None if default is None else is_class(default, output.name)
         return parsed
+
+    def _compute_inputs(self, parsed: ParsedSet, options: ReadOptions) -> None:
+        """Make a derived attribute of each input that is an expression."""
+        if not self.expressions:
+            return
+        from ruleprune.io.rules.predicates import Translator  # sqlglot is slow to import.
+
+        translator, names = Translator(options.X), {}
+        for text, sql in self.expressions.items():
+            (test,) = tests_in(translator.read(f"({sql}) > 0"))
+            names[text] = test.name
+        parsed.inferred = translator.inferred
+        for rule in parsed.rules:
+            rule.body = with_tests(rule.body, lambda t: t._replace(name=names.get(t.name, t.name)))
 
     def _check_hit_policy(self, options: ReadOptions) -> None:
         name = self.hit_policy
@@ -159,8 +179,9 @@ def _joined_by_name(rules: list[ParsedRule]) -> list[ParsedRule]:
 _SAMPLE = 40
 _POLICY = re.compile(r"(?i)(?:hit ?policy\W*+)?(.*?)(?: \(.*\))?")
 _ROLE = re.compile(r"(?i)(?:(inputs?|when|if|conditions?)|(outputs?|then|actions?)|and) ?\d*")
-_NOTE = re.compile(r"(?i)(?:annotation|description|note|comment|remark)s?")
+_NOTE = re.compile(r"(?i)(?:annotation|description|note|comment|remark|owner|author)s?")
 _NUMBERING = re.compile(r"(?i)#|no\.?|nr\.?|id|rule(?:[ _](?:#|no\.?|id|name|number))?|")
+_TYPE = re.compile(r"(?i)string|text|number|integer|long|double|boolean|date.*|any|.*\.\..*")
 _RULER = re.compile(r":?-{3,}:?|:-+:?|-+:")
 _UNARY_TEST = re.compile(r"(?:[<>]=?|[≤≥]) ?[-\w.@]|[\[(\]][^,]+\.\.|not ?\(|-$")
 _WHOLE_CONDITION = re.compile(r"[^\W\d][\w .]*+(?:[<>=≤≥]|!=|->)")
@@ -179,7 +200,10 @@ def rows_of(text: str) -> Iterable[GridRow]:
 def recognises(rows: Iterable[GridRow]) -> bool:
     """Say whether cells hold tests without their attributes, or a corner names a hit policy."""
     with suppress(InputError):
-        table = read(islice((row for row in rows if n_filled(row[1])), _SAMPLE), sampled=True)
+        sample = list(islice((row for row in rows if n_filled(row[1])), _SAMPLE))
+        if find_triples(sample):
+            return False
+        table = read(sample, None)
         entries = [entry for row in table.rows for entry in row.entries[: len(table.inputs)]]
         if any(map(_WHOLE_CONDITION.match, [*table.inputs, *entries])):
             return False
@@ -188,10 +212,12 @@ def recognises(rows: Iterable[GridRow]) -> bool:
     return False
 
 
-def read(grid: Iterable[GridRow], sampled: bool = False) -> DecisionTable:
-    """Find the hit policy, the inputs and the outputs. A `sampled` table is left unchecked."""
+def read(grid: Iterable[GridRow], options: ReadOptions | None) -> DecisionTable:
+    """Find the hit policy, the inputs and the outputs; without `options`, check nothing."""
     rows = _tidied(grid)
     hit_policy, roles, start = _heading(rows)
+    if roles and rows[start - 1][1] is roles and _are_names(rows[start - 1 :], options):
+        start -= 1
     (line, names), *body = rows[start:] if roles else _with_numbers_first(rows[start:])
     is_numbered = bool(_hit_policy(names[0]) or _NUMBERING.fullmatch(names[0]))
     numbers = [_number(cells[0]) for _, cells in body]
@@ -202,6 +228,12 @@ def read(grid: Iterable[GridRow], sampled: bool = False) -> DecisionTable:
     n_above = next((at for at, each in enumerate(numbers[:3]) if each), 0) if is_numbered else 0
     n_above *= numbers[n_above : n_above + 1] == ["1"]
     allowed = next((cells for _, cells in body[:n_above] if "," in "".join(cells)), None)
+    for number, cells in body[:n_above] if options else ():
+        if not all(not cell or "," in cell or _TYPE.fullmatch(cell) for cell in cells):
+            raise InputError(
+                "this row has no number, and holds neither types nor lists of values. Number it.",
+                line=number,
+            )
     roles = roles or [""] * len(names)
     inputs, outputs, notes = _columns(names, roles, is_numbered, line)
     table = DecisionTable(
@@ -220,7 +252,37 @@ def read(grid: Iterable[GridRow], sampled: bool = False) -> DecisionTable:
         ],
         by_hand=True,
     )
-    return table if sampled else _checked(table)
+    if options is None:
+        return table
+    check_titles(rows[:start])
+    return _checked(table, options)
+
+
+def _are_names(rows: list[GridRow], options: ReadOptions | None) -> bool:
+    """Tell whether a row of words such as input1 and output1 names the columns itself."""
+    (line, roles), (_, below), *rules = rows
+    places = [at for at, role in enumerate(roles) if _ROLE.fullmatch(role)]
+    words = [roles[at] for at in places]
+    if any(_hit_policy(below[at]) for at in range(places[0])) or len(set(words)) < len(words):
+        return False
+    if not any(map(re.compile(r"\d").search, words)) and not all(roles[places[0] : places[-1]]):
+        return False  # A word stands above several columns.
+    for at in places:
+        is_test = _UNARY_TEST.match(below[at]) or re.match(r'"|-?[\d.]+$', below[at])
+        if is_test or any(cells[at] == below[at] for _, cells in rules):
+            return True
+    X = None if options is None else options.X
+    if X is not None and (words[0] in X) != (below[places[0]] in X):
+        return words[0] in X
+    # A column of tests has a name above it, or else begins with one.
+    has_tests = any(_UNARY_TEST.match(cells[at]) for _, cells in rules for at in places)
+    if options and not has_tests and all(word[-1].isdigit() for word in words):
+        raise InputError(
+            "the row below this one may be the first rule, or name the columns. Give the table as "
+            "data=, or keep one row of names.",
+            line=line,
+        )
+    return False
 
 
 def _tidied(grid: Iterable[GridRow]) -> list[GridRow]:
@@ -290,22 +352,21 @@ def _columns(
     return inputs, outputs, notes
 
 
-def _checked(table: DecisionTable) -> DecisionTable:
+def _checked(table: DecisionTable, options: ReadOptions) -> DecisionTable:
     if not table.rows or not all([*table.inputs, *(output.name for output in table.outputs)]):
         raise InputError(
             "the table needs a name above each column, and rules below.", line=table.line
         )
     used = [at for at in range(len(table.inputs)) if any(row.entries[at] for row in table.rows)]
-    if gaps := [row.line for row in table.rows if not all(row.entries[at] for at in used)]:
-        if any(entry in feel.DASHES for row in table.rows for entry in row.entries):
-            raise InputError(
-                "a cell is empty, which may mean any value or the one above. Fill it in, with - "
-                "for any value.",
-                line=gaps[0],
-            )
-        table.warnings.append(
-            f"empty cells, the first on line {gaps[0]}, are taken to allow any value. Write - in "
-            "them or, if cells are merged, repeat the test."
+    gaps = [row.line for row in table.rows if not all(row.entries[at] for at in used)]
+    # In a workbook merged cells are filled in. Elsewhere, only the first rule cannot be in one.
+    is_workbook = Path(options.path or "").suffix.lower() in WORKBOOKS
+    has_dashes = any(entry in feel.DASHES for row in table.rows for entry in row.entries)
+    if gaps and (has_dashes or not (is_workbook or gaps[0] == table.rows[0].line)):
+        raise InputError(
+            "a cell is empty, which may mean any value or the one above. Fill it in, with - for "
+            "any value.",
+            line=gaps[0],
         )
     if not table.hit_policy:
         table.hit_policy = "FIRST"

@@ -27,6 +27,10 @@ _DOUBTFUL = re.compile(
     r"(?i)^(?:any|all|\*|else|otherwise)$|^(?:not|between|over|under|from|up to) | (?:or|and) "
     r"|\d ?(?:-|–|to|\.\.) ?\d|\w\(|^[$€£]\d|\d ?[%+]$"
 )
+_TERM = re.compile(r"(([^\W\d][\w ]*?) *+\(|(`[^`\"]++`|[^\W\d][\w .'’]*+)|\d*\.?\d++|\*\*|\S)")
+_KEYWORD = re.compile(r"\b(?:if|then|else|and|or|in|between|null|true|false|for|some|every)\b")
+_FUNCTIONS = {"abs": "abs", "floor": "floor", "ceiling": "ceil", "sqrt": "sqrt"}
+_FUNCTIONS["string length"] = "length"
 
 
 class _Time(NamedTuple):
@@ -144,3 +148,22 @@ def _unescaped(string: str) -> str:
 
     halves = _ESCAPE.sub(character, string[1:-1]).encode("utf-16", "surrogatepass")
     return halves.decode("utf-16", "surrogatepass")
+
+
+def arithmetic(expression: str) -> tuple[str, list[str]]:
+    """Return an input's expression as SQL, and the variables in it."""
+    pieces, names = [], []
+    for text, call, name in _TERM.findall(expression):
+        if call in _FUNCTIONS:
+            pieces.append(f"{_FUNCTIONS[call]}(")
+        elif name and not _KEYWORD.search(name):
+            names.append(name.strip("` "))
+            pieces.append(f'"{names[-1]}"')
+        elif _NUMBER.fullmatch(text) or text in "+-*/()":
+            pieces.append(text)
+        else:
+            raise InputError(
+                f"the input {expression[:80]!r} cannot be computed, because of {text[:40]!r}. Give "
+                "the table a column of just that name, or use + - * / abs floor ceiling sqrt."
+            )
+    return " ".join(pieces), names

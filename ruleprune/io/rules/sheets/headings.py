@@ -1,10 +1,11 @@
 """The headings that people give the columns of a rule book, and the words in those columns."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from ruleprune.errors import InputError
+from ruleprune.core.measures import MEASURES
+from ruleprune.errors import InputError, listing
 from ruleprune.io.numerals import is_numeral
 from ruleprune.io.rules.parsed import ReadOptions
 from ruleprune.io.rules.sheets.actions import are_actions, flags, known_action
@@ -30,10 +31,33 @@ _ROLES = {
     "enabled": (
         r"(?:is )?(?:enabled?|active|live|disabled|inactive)(?: flag| y n| yn| yes no)?"
         r"|in use|on off",
-        r"status|state|on",
+        r"status|state|on|mode",
+    ),
+    "exception": (
+        r"exceptions?(?: condition)?|unless|except(?: when| if)?|exclusions?|exclude if",
+    ),
+    "first day": (
+        r"(?:effective|valid|active|live) (?:from|since|start)(?: date)?|starts?(?: date| on)?"
+        r"|effective(?: date)?|date from|from date",
+    ),
+    "last day": (
+        r"(?:effective|valid|active|live) (?:to|until|till|through|end)(?: date)?|ends?(?: date| on)?"
+        r"|expir(?:y|es|ation)(?: date| on| at)?|date to|to date",
     ),
     "class": (r"then(?: class)?|conclusion|consequents?|class|decision|prediction",),
 }
+# Columns that say something of a rule, and cannot change the rows on which it fires.
+_HARMLESS = re.compile(
+    r"(?:note|comment|remark)s?(?: .*)?|.*(?:description|message|name|title|label|reference| by)"
+    r"|desc|details?|rationale|explanation|purpose|justification|reason(?: codes?)?|recommendation"
+    r"|owner|author|team|approver|contact|source|ticket|link|url|version|tags?|category|typology"
+    r"|family|topic|severity|(?:risk|alert) (?:level|type|category)|ref|code|key|no|nr|number|#|index"
+    r"|(?:date |last )?(?:created|added|updated|modified|changed|reviewed)(?: at| on| date)?"
+    # What was measured of it, here or elsewhere.
+    r"|length|(?:n|count|hits|alerts|precision|recall|quality|importance|verdict|kept|trend)(?: .*)?"
+    r"|(?:fired|caught|overlaps?|overridden|value (?:caught|share|alone))(?: .*)?|.* audit|unnamed \d+"
+)
+_FURTHER = re.compile(r"(?:and(?: if)?|conditions?) ?\d*")
 _ON = "yes y true t 1 1.0 on x ✓ ✔ enabled active live production prod deployed"
 _OFF = (
     "no n false f 0 0.0 off ✗ ✘ disabled inactive retired paused draft archived deprecated "
@@ -51,6 +75,14 @@ class Layout(NamedTuple):
     start: int
     heading: list[str]
     columns: dict[str, int]
+
+    @property
+    def further(self) -> list[int]:
+        """The columns of more conditions, which are joined to the first by AND."""
+        keys = enumerate(map(heading_key, self.heading))
+        return [
+            at for at, key in keys if _FURTHER.fullmatch(key) and at != self.columns["condition"]
+        ]
 
 
 def filled_rows(text: str) -> Iterable[GridRow]:
@@ -124,27 +156,49 @@ def _condition_column(heading: list[str], below: list[list[str]]) -> int | None:
     return next(marked, next(sure, None))
 
 
-def is_action(word: str) -> bool:
-    """Tell whether a word is a usual one for flagging a row, or for letting it pass."""
-    return flags(word) is not None
+def check_columns(
+    heading: Sequence[str], rows: Sequence[GridRow], used: Collection[int], known: str = ""
+) -> None:
+    """Refuse a column that is filled in, but is neither `used` nor harmless nor `known` by name."""
+    for at, title in enumerate(heading):
+        key, cells = heading_key(title), _cells([cells for _, cells in rows], at)
+        if at in used or not cells or (known and re.fullmatch(known, key)):
+            continue
+        if _HARMLESS.fullmatch(key) or key.replace(" ", "_") in MEASURES:
+            continue
+        if not key and cells == list(dict.fromkeys(filter(is_numeral, cells))) and not at:
+            continue  # The numbers of the rows.
+        words = set(cells)
+        remedy = "Move it into the conditions"
+        if words <= {word for word in words if word.casefold() in _SWITCHES}:
+            remedy = "If it switches rules on and off, head it 'enabled'"
+        elif None not in map(flags, words):
+            remedy = "If it is the action, head it 'action'"
+        raise InputError(
+            f"the column {repr(title[:80]) if title else at + 1}, which holds "
+            f"{listing([cell[:40] for cell in dict.fromkeys(cells)], 3)}, would not be read. "
+            f"{remedy}; if it changes nothing, head it {f'note: {title[:80]}'.strip(': ')!r}."
+        )
 
 
-def likely_role(words: set[str]) -> str | None:
-    """Tell whether a column's words would switch some rules off, or let some rows pass."""
-    if any(map(is_numeral, words)) or not words:
-        return None
-    if {_SWITCHES.get(word.casefold()) for word in words} == {True, False}:
-        return "enabled"
-    return (
-        "action"
-        if len(words) > 1 and all(map(is_action, words)) and False in map(flags, words)
-        else None
-    )
+def check_titles(rows: Sequence[GridRow]) -> None:
+    """Refuse a row above the heading that holds a test."""
+    for line, cells in rows:
+        text = " ".join(filter(None, cells))
+        if re.search(r"\w ?(?:[<>≤≥≠]=?|!?=) ?['\w]", text) and not text.startswith(("sep=", "#")):
+            raise InputError(
+                f"{text[:80]!r} stands above the heading, and would not be read. Move it into the "
+                "rules or, if it is a title, put # before it.",
+                line=line,
+            )
 
 
-def allows(action: str) -> bool:
-    """Tell whether an action lets a row pass."""
-    return bool(action) and not known_action(action)
+def is_comment(cells: Sequence[str], column: int) -> bool:
+    """Tell whether a row is a remark behind #, and no rule with a name such as "# of tries"."""
+    if not cells[0].startswith("#"):
+        return False
+    text = cells[column].strip() if 0 < column < len(cells) else ""
+    return not (_OF_A_CONDITION.search(text) or re.fullmatch(r"[\w.]+|.*\(.*\).*", text))
 
 
 def is_enabled(cell: str, heading: str) -> bool:
@@ -167,3 +221,8 @@ def rank_of(cell: str, heading: str) -> float:
     if text and text not in _LEVELS:
         raise InputError(f"{cell[:40]!r} is no priority. Write a number, or high, medium or low.")
     return _LEVELS.get(text, float("inf"))
+
+
+def allows(action: str) -> bool:
+    """Tell whether an action lets a row pass."""
+    return not known_action(action)

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from ruleprune.core.formula import Test
 from ruleprune.errors import InputError
 from ruleprune.io.numerals import NUMBER
-from ruleprune.io.rules.conditions import COUNTED, Levels, below_titles, comparison, counted_class
+from ruleprune.io.rules.conditions import (
+    COUNTED,
+    Levels,
+    below_titles,
+    comparison,
+    counted_class,
+    miscounted,
+)
 from ruleprune.io.rules.parsed import ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.trees.printed import Branch, tree_rules, warn_of_missing
 from ruleprune.io.tables.declarations import Line, numbered_lines
@@ -33,9 +40,7 @@ def read_trees(text: str, options: ReadOptions) -> list[ParsedSet]:
         parsed = ParsedSet(rules=rules, notes={"digits": 7})
         held = sum(rule.figures["covered"] for rule in rules)
         if rows and held < int(rows[-1]) - 0.05 * len(rules) - 1e-6:  # Counts have one decimal.
-            parsed.warnings.append(
-                f"the leaves hold {held:g} of {rows[-1]} rows, so the tree may be cut off."
-            )
+            raise miscounted(f"C5.0 counts {rows[-1]} rows in the leaves", held)
         warn_of_missing(parsed, options.X)
         sets += [parsed] if rules else []
     return sets

@@ -4,13 +4,8 @@ import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.special import expit, softmax
 
-from ruleprune.core.frames import encode_column
-from ruleprune.core.policies import Policy
-from ruleprune.core.ruleset import RuleSet, packed, replaced
-from ruleprune.core.schema import Attribute
+from ruleprune.core.ruleset import RuleSet
 from ruleprune.errors import InputError, RulePruneError, warn
 from ruleprune.io.rules.parsed import ReadOptions
 from ruleprune.io.rules.saved_models import (
@@ -29,10 +24,15 @@ Node = dict[str, Any]  # With the fields of the JSON dump.
 
 def rules_of_dump(dumped: list[list[Node]], options: ReadOptions) -> RuleSet:
     """Read the trees; with more than two classes, they take the classes in turn."""
+    if options.base_score is None:
+        raise InputError(
+            "an XGBoost dump lacks the base score. Give it with base_score= (--base-score): it is "
+            "in booster.save_config(). Or save the whole model, with save_model('model.json')."
+        )
     with refusing_damage("the XGBoost dump"):
         link = "identity" if options.task == "regression" else None
         n_outputs = NUMBER if link else _n_outputs(len(dumped), options)
-        policy = xgboost.starting_policy(_given_score(options), n_outputs, link)
+        policy = xgboost.starting_policy(options.base_score, n_outputs, link)
         columns, position = _columns(dumped, options)
         trees = [
             xgboost.tree_nodes(
@@ -52,9 +52,7 @@ def rules_of_dump(dumped: list[list[Node]], options: ReadOptions) -> RuleSet:
             "a dump does not name its objective, so its leaves are added without a link. For "
             "Poisson, gamma, Tweedie or logistic regression, use save_model('model.json')."
         )
-    if options.base_score is None:
-        rules = _with_estimate(rules, forest, columns, options)
-    elif not options.classes and options.y is None and n_outputs == 1:
+    if not options.classes and options.y is None and n_outputs == 1:
         warn(
             "a dump is taken to have two classes, unless a table or classes= (--classes) has more, "
             "or task='regression' (--task) says that it predicts a number."
@@ -73,7 +71,7 @@ def _n_outputs(n_trees: int, options: ReadOptions) -> int:
         labels = options.known_classes()
     except RulePruneError as error:
         raise InputError(f"{error} For a number, give task='regression' (--task).") from error
-    n_scores = np.size(options.base_score if options.base_score is not None else 0)
+    n_scores = np.size(np.array(options.base_score))
     n_classes = n_scores if n_scores > 1 else len(labels)
     check_outputs(n_classes)
     if n_classes > 2 and n_trees % n_classes:
@@ -83,15 +81,6 @@ def _n_outputs(n_trees: int, options: ReadOptions) -> int:
             "task='regression' (--task)."
         )
     return n_classes if n_classes > 2 or n_scores == 2 else 1
-
-
-def _given_score(options: ReadOptions) -> Any:
-    if options.base_score is None and (options.X is None or options.y is None):
-        raise InputError(
-            "an XGBoost dump lacks the base score. Give it with base_score= (--base-score), give "
-            "the training rows with data=(X, y) to estimate it, or use save_model('model.json')."
-        )
-    return 0.5 if options.base_score is None else options.base_score
 
 
 def _columns(dumped: list[list[Node]], options: ReadOptions) -> tuple[Columns, dict[str, int]]:
@@ -144,54 +133,3 @@ def _sides_of_indicator(node: Node, columns: Columns, column: int) -> list[int]:
             "table if that column is Boolean, or use save_model('model.json')."
         )
     return sorted([node["yes"], node["no"]])
-
-
-def _with_estimate(
-    rules: RuleSet, forest: Forest, columns: Columns, options: ReadOptions
-) -> RuleSet:
-    """Choose among XGBoost's default base scores the one that best explains the first tree."""
-    assert options.y is not None
-    leaves = rules[: int((forest.trees[0].left == LEAF).sum())]
-    estimate = _start_for_a_number if forest.is_regression else _start_for_classes
-    score, policy = estimate(leaves, leaves.covers(columns.rows).astype(float).T, options.y)
-    warn(
-        f"an XGBoost dump lacks the base score, so it was estimated from the table, as "
-        f"{np.round(score, 6).tolist()}. If you know it, give it with base_score= (--base-score)."
-    )
-    return replaced(rules, policy=policy)
-
-
-def _start_for_a_number(leaves: RuleSet, fired: Any, y: pd.Series) -> tuple[Any, Policy]:
-    targets, sizes = encode_column(Attribute("y"), y), fired @ np.ones(len(y))
-
-    def fit(score: float) -> float:
-        return _likeness(fired @ (targets - score) / (sizes + 1), packed(leaves).values)
-
-    score = max([targets.mean(), 0.5], key=fit)  # Since version 2, and before it.
-    return score, xgboost.starting_policy(score, NUMBER, "identity")
-
-
-def _start_for_classes(leaves: RuleSet, fired: Any, y: pd.Series) -> tuple[Any, Policy]:
-    n_classes, labels = len(leaves.classes), y.map(leaves.schema.outcome.find).to_numpy(np.int64)
-    shares = np.maximum(np.bincount(labels[labels >= 0], minlength=n_classes), 0.5) / len(labels)
-    is_binary = packed(leaves).policy.start(n_classes).max() == 0 and n_classes == 2
-    if is_binary:  # Version 3 starts from the share, 2 from one Newton step, and earlier from 0.5.
-        defaults: list[Any] = [shares[1], expit(4 * shares[1] - 2), 0.5]
-    else:
-        defaults = [np.log(shares) - np.log(shares).mean(), 0.5]
-    scores = packed(leaves).contributions
-    values = scores[:, 1] - scores[:, 0] if is_binary else scores[:, 0]
-    sizes, hits = fired @ np.ones(len(labels)), fired @ (labels == int(is_binary))
-
-    def fit(score: Any) -> float:
-        chance = score if is_binary else softmax(np.resize(score, n_classes))[0]
-        steps = (hits - sizes * chance) / (sizes * chance * (1 - chance) * (2 - is_binary) + 1)
-        return _likeness(steps, values)
-
-    score = max(defaults, key=fit)
-    return score, xgboost.starting_policy(score, 1 if is_binary else n_classes)
-
-
-def _likeness(steps: Any, values: Any) -> float:
-    """Return how alike the leaves are to those that a Newton step would give."""
-    return float(steps @ values / (np.linalg.norm(steps) or 1))

@@ -12,6 +12,7 @@ from ruleprune.core.formula import Test, all_of, is_class, tests_in
 from ruleprune.core.schema import Attribute
 from ruleprune.errors import InputError, listing
 from ruleprune.io.numerals import is_numeral
+from ruleprune.io.rules.conditions import check_no_rules
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, on_line
 from ruleprune.io.tables.declarations import Line, numbered_lines
 
@@ -44,6 +45,8 @@ def tree_lines(text: str, node: re.Pattern[str], root: re.Pattern[str]) -> list[
             trees[-1].append((at, line))
         elif re.search(r"=>|(?i:\bif\b.{1,500}\bthen\b)", line) and not line.startswith("#"):
             raise InputError("a rule stands beside a tree. Keep one set to a file.", line=at)
+        else:
+            check_no_rules([(at, line)])
     return trees
 
 
