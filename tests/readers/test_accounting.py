@@ -26,15 +26,15 @@ DESCRIPTIVE = re.compile(
 )
 
 
-def passed_over(path, texts, tmp_path):
+def passed_over(path, texts, tmp_path, **options):
     """Return the labels of the texts that are read without a fault."""
     (copy := tmp_path / path.name).write_text(path.read_text())
-    read_sample(copy)
+    read_sample(copy, **options)
     found = []
     for label, text in texts:
         copy.write_text(text)
         try:
-            read_sample(copy)
+            read_sample(copy, **options)
         except InputError:
             continue
         found.append(label)
@@ -58,10 +58,12 @@ def test_a_further_clause(path, tmp_path):
 
 @pytest.mark.parametrize("path", SHEETS, ids=lambda path: path.name)
 @pytest.mark.parametrize("cell", ["5", "web"])
-def test_a_further_column(path, cell, tmp_path):
+def test_a_further_column(path, cell, tmp_path, loans):
     heading, *rows = path.read_text().splitlines()
     text = "\n".join([f"{heading},zork", *(f"{row},{cell}" for row in rows), ""])
-    assert not passed_over(path, [("zork", text)], tmp_path)
+    # In a decision table it is a further input or output, which only the table can rule out.
+    data = loans if "grid" in path.name else None
+    assert not passed_over(path, [("zork", text)], tmp_path, data=data)
 
 
 @pytest.mark.parametrize("path", XML, ids=lambda path: path.name)

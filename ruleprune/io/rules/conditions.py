@@ -23,9 +23,9 @@ _INTERVAL = re.compile(rf"([(\[<])\s*+({NUMBER})\s*+[,;]\s*+({NUMBER})\s*+([)\]>
 _COUNTED_CLASS = re.compile(rf"(.+) \(({COUNT})(?:/({COUNT}))?\)")
 _JOINT = re.compile(r"\)\s*+(?:&|and)\s*+\(")
 _RULE_MARK = re.compile(r"[<>=≤≥≠→⇒∈]|\b(?:if|then|else|when|is)\b|^\d++[.)] ", re.IGNORECASE)
-_STRAY = re.compile(
-    r"(?i)\s=>\s|^(?:r\d++: )?if\b.{0,2000}\bthen\b|(?:^|\s)(?:and|or|unless|except|if|when)\s.{0,200}[<>=]"
-)
+CLAUSE = r"(?:^|\s)(?:and|or|unless|except|if|when)\s++\(?[^\W\d][\w .]{0,60}+[<>=]"
+_STRAY = re.compile(rf"(?i)\s=>\s|^(?:r\d++: )?if\b.{{0,2000}}\bthen\b|{CLAUSE}")
+_NO_NAME = re.compile(r"(?i)^(?:and|or|if|when)\s|(?:^|\s)(?:unless|except)\s")
 _MOST_JOINED = 6
 _PROMPT = re.compile(r">+ |In ?\[|Out ?\[|#|sep=.$")
 
@@ -33,7 +33,7 @@ _PROMPT = re.compile(r">+ |In ?\[|Out ?\[|#|sep=.$")
 def comparison(text: str, operators: re.Pattern[str] = SPACED, missing: bool = False) -> Test:
     """Split ``name operator value`` at the first operator."""
     parts = [part.strip() for part in operators.split(text, maxsplit=1)]
-    if len(parts) < 3 or not all(parts):
+    if len(parts) < 3 or not all(parts) or _NO_NAME.search(parts[0]):
         raise unreadable(text, "condition", "age > 30")
     name, operator, value = parts
     return Test(name, "=" if operator == "==" else operator, value, missing)

@@ -45,8 +45,8 @@ def check_fields(fields: Iterable[str], known: str) -> None:
     """Refuse a field of a saved model that is not known, since it might change its predictions."""
     if unknown := sorted(set(fields) - {"", *known.split()}):
         raise InputError(
-            f"the model has {listing([name[:80] for name in unknown])}, which would not be read. If "
-            "a new version of its library wrote that, load it there and pass it to from_model."
+            f"the model has {listing([name[:80] for name in unknown])}, which would not be read. "
+            "If a new version of its library wrote that, load it there and pass it to from_model."
         )
 
 

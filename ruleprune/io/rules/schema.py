@@ -18,6 +18,7 @@ from ruleprune.core.values import Vocabulary, in_order, is_number, spelling_key
 from ruleprune.errors import InputError, RulePruneError, listing, suggestion
 from ruleprune.io.numerals import PLAIN_INTEGER, is_numeral
 from ruleprune.io.programs import truth_values
+from ruleprune.io.rules.conditions import CLAUSE
 from ruleprune.io.rules.parsed import ParsedSet, ReadOptions, on_line
 from ruleprune.text.display import counted
 
@@ -26,7 +27,7 @@ _AMOUNT = r"(\d{1,18}(?:\.\d++)?)"
 _ISO_DURATION = re.compile(
     rf"-?P(?=T?\d)(?:{_AMOUNT}W)?(?:{_AMOUNT}D)?(?:T(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}S)?)?"
 )
-_CLAUSE = re.compile(r"(?i)\s(?:and|or|unless|except|if|when)\s++[^\W\d]\S*+ ?[<>=]")
+_CLAUSE = re.compile(CLAUSE, re.IGNORECASE)
 _SECONDS = (604_800, 86_400, 3600, 60, 1)
 
 Lines = Mapping[Test, int | None]

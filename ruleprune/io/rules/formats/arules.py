@@ -9,6 +9,7 @@ from ruleprune.errors import InputError
 from ruleprune.io.numerals import NUMBER, is_numeral
 from ruleprune.io.rules.conditions import interval, is_title, unreadable
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
+from ruleprune.io.rules.sheets.headings import check_columns
 from ruleprune.io.tables.declarations import numbered_lines
 
 ORDER = 190
@@ -21,6 +22,12 @@ _COMMA = re.compile(rf",(?!\s*+{NUMBER}\s*+[)\]])")
 _HEADER = re.compile(r"""(?:[A-Za-z][\w.]*+|["',;\s])*+""")
 _SIDES = {"rules", "lhs", "rhs"}
 _HEADINGS = {*_SIDES, "support", "confidence"}
+_MEASURES = (  # Those of interestMeasure, and the marks of is.redundant and its kin.
+    r"is .*|.*(?:value|factor|confidence|support|lift|ratio|rate|index|information|risk|test|yule.)"
+    r"|.*(?:measure|strength|implication\w*|deviation|contradiction|liaison|dependence)|phi"
+    r"|boost|certainty|casual\w+|counterexample|doc|gini|imbalance|improvement|kulczynski|lambda"
+    r"|chisquared|lerman|leverage|loevinger|rhs\w+|sebag|size|order|itemset|redundant|table \w+"
+)
 _EXAMPLE = "{a=x,b=y} => {class=yes}"
 
 
@@ -40,6 +47,7 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
     """Read the rules; as they are no classifier, the most confident one is made to decide."""
     parsed = ParsedSet("best", notes={"digits": 3})
     names, rows = _rows(text)
+    check_columns(names, [(1, ["figures"] * len(names))], (), _MEASURES)
     columns = set() if options.X is None else set(options.X.columns)
     for row in rows:
         with on_line(row.line):

@@ -5,11 +5,20 @@ import re
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.io.jsondata import parse_json
 from ruleprune.io.rules.parsed import ReadOptions
-from ruleprune.io.rules.saved_models import refusing_damage
+from ruleprune.io.rules.saved_models import check_fields, refusing_damage
 
 ORDER = 63
 CONSULTS_TABLE = True
 
+_OF_THE_SET = (
+    "attributes decision_attribute decision_attribute_distribution default_conclusion "
+    "y_train_median"
+)
+_OF_A_RULE = "uuid string premise conclusion coverage voting_weight"
+_OF_A_CONDITION = (
+    "type attributes negated operator subconditions left right left_closed right_closed value "
+    "values_set"
+)
 _SIGNATURE = re.compile(r'"(?:decision_attribute|premise)"\s*+:')
 
 
@@ -24,4 +33,12 @@ def parse(text: str, options: ReadOptions) -> list[RuleSet]:
 
     with refusing_damage("decision-rules' JSON"):
         labels = options.classes or ([] if options.y is None else options.y.unique().tolist())
-        return [rules_of_document(parse_json(text), options.X, labels, "vote")]
+        document = parse_json(text)
+        rules = rules_of_document(document, options.X, labels, "vote")
+        check_fields(document["meta"], _OF_THE_SET)
+        conditions = [rule["premise"] for rule in document["rules"]]
+        for condition in conditions:  # The list grows as it is read.
+            check_fields(condition, _OF_A_CONDITION)
+            conditions += condition.get("subconditions", ())
+        check_fields((name for rule in document["rules"] for name in rule), _OF_A_RULE)
+    return [rules]

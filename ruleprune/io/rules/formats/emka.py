@@ -4,7 +4,14 @@ import re
 
 from ruleprune.core.formula import Test, all_of, tests_in
 from ruleprune.errors import InputError
-from ruleprune.io.rules.conditions import TIGHT, bracketed, comparison, sections, unreadable
+from ruleprune.io.rules.conditions import (
+    TIGHT,
+    bracketed,
+    check_no_rules,
+    comparison,
+    sections,
+    unreadable,
+)
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.tables.isf import parse_declarations
 
@@ -31,6 +38,7 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
         raise InputError("there is text after **END. Move it up, or delete it.", line=number)
     if "RULES" not in parts:
         return []
+    check_no_rules(parts.get("ATTRIBUTES", ()))
     parsed = ParsedSet("unanimous", notes={"decimals": 6})
     parsed.declare(parse_declarations(parts.get("ATTRIBUTES", ()), parts.get("PREFERENCES", ())))
     for number, line in parts["RULES"]:

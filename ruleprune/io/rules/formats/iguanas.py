@@ -21,7 +21,8 @@ CONSULTS_TABLE = True
 COLUMN = re.compile(r"""\bX\[\\?['"]""")
 
 _OPENING = re.compile(
-    rf"""(?:\s*+#.*+)*+\s*+(?:(?:\w++ *+= *+)?[{{\[]\s*+(?:(['"]).*?\1\s*+:\s*+)?['"]|[\w -]++: *+)?"""
+    r"(?:\s*+#.*+)*+\s*+"
+    r"""(?:(?:\w++ *+= *+)?[{\[]\s*+(?:(['"]).*?\1\s*+:\s*+)?['"]|[\w -]++: *+)?"""
     rf"[(~ ]*+{COLUMN.pattern}"
 )
 _SIGNS = {ast.Eq: "=", ast.NotEq: "<>", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}

@@ -44,7 +44,7 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
             "write out. Copy it whole, or induce explicit rules."
         )
     about = dict(_entry(line) for name in _SECTIONS[:2] for _, line in parts.get(name, ()))
-    check_no_rules(line for name in _SECTIONS[:2] for line in parts.get(name, ()))
+    check_no_rules(line for name in _SECTIONS[:4] for line in parts.get(name, ()))
     parsed = ParsedSet("dominance")
     parsed.declare(parse_declarations(parts.get("ATTRIBUTES", ()), parts.get("PREFERENCES", ())))
     classes = [each.strip() for each in about.get("Classes", "").split(",")]

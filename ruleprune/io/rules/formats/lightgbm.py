@@ -10,6 +10,7 @@ import pandas as pd
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.errors import InputError
 from ruleprune.io.jsondata import parse_json
+from ruleprune.io.rules.conditions import check_no_rules
 from ruleprune.io.rules.parsed import ReadOptions
 from ruleprune.io.rules.saved_models import (
     check_fields,
@@ -48,6 +49,7 @@ def parse(text: str, options: ReadOptions) -> list[RuleSet]:
     from ruleprune.sources.models import lightgbm
 
     text = "\n".join(line.strip() for line in text.split("\n"))
+    check_no_rules(enumerate((line[:200] for line in text.split("\n")), 1))
     with refusing_damage("the LightGBM model"):
         header, *blocks = lightgbm.sections(text)
         _check_whole(text, header, blocks)

@@ -130,8 +130,8 @@ def _settle_empty_sums(parsed: ParsedSet) -> None:
         rule.weight = _LEAST_WEIGHT if rule.weight == 0 else rule.weight
         if (rule.weight or 0) < 0:
             raise InputError(
-                "under weightedSum, a negative weight can make a class win here that no firing rule "
-                "names, and never in PMML. Give that weight to the other classes instead.",
+                "under weightedSum, a negative weight can make a class win here that no firing "
+                "rule names, and never in PMML. Give that weight to the other classes instead.",
                 line=rule.line,
             )
 

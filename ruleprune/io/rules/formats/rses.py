@@ -42,7 +42,9 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
             check_no_rules([(number, line)])
             if line.startswith("RULE_SET"):
                 break
-        columns = parse_declarations(islice(lines, declared_count(lines, "ATTRIBUTES")[1]))
+        declared = list(islice(lines, declared_count(lines, "ATTRIBUTES")[1]))
+        check_no_rules(declared)
+        columns = parse_declarations(declared)
         classes = islice(lines, declared_count(lines, "DECISION_VALUES")[1])
         labels = tuple(unquoted(label) for _, label in classes)
         decision = [replace(last, kind="nominal", values=labels) for last in columns[-1:]]

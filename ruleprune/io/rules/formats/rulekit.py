@@ -43,7 +43,7 @@ def recognises(text: str) -> bool:
 
 
 def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
-    """Read the rules below each ``Rules:``, up to the report on them; a log holds several models."""
+    """Read the rules below each ``Rules:``, up to the report on them; a log may hold several."""
     lines = list(numbered_lines(text))
     starts = [at + 1 for at, (_, line) in enumerate(lines) if line == "Rules:"] or [0]
     check_no_rules(lines[: starts[0]])

@@ -49,7 +49,8 @@ _SHAPES = {
 }
 _FOOTER = re.compile(
     r"(?:Number of (?:Rules|Leaves)|Total number of rules \(.*\))\s*+:\s*+(\d{1,9})"
-    r"|\(\d++/(\d{1,15}) instances correct\)|Time taken[\w :.]*+|=== .* ===|Size of the tree\s*+:\s*+\d++"
+    r"|\(\d++/(\d{1,15}) instances correct\)"
+    r"|Time taken[\w :.]*+|=== .* ===|Size of the tree\s*+:\s*+\d++"
 )
 _EVALUATIONS = {"Correlation coefficient": "regression", "Correctly Class": "classification"}
 _CLASS = re.compile(r"[\d\s]++\|\s++[a-z]++ = (.*)")
@@ -75,8 +76,8 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
         starts = [(name, 0)] if "=== Classifier model" not in text or name != "Prism" else []
     if "using minimized expected misclas" in text:
         raise InputError(
-            "the model is wrapped in a CostSensitiveClassifier, which decides by probabilities that "
-            "are not printed. Fit it with reweighted rows instead."
+            "the model is wrapped in a CostSensitiveClassifier, which decides by probabilities "
+            "that are not printed. Fit it with reweighted rows instead."
         )
     sets = []
     check_no_rules(lines[: starts[0][1]] if starts else ())

@@ -25,7 +25,8 @@ _JSON = re.compile(r"\s*+\[\s*+\{")
 _START = re.compile(r"booster ?\[(\d++)\]:?|(?=0:)")
 _LEAF = re.compile(r"(\d{1,9}):leaf=([^,]++)(?:,cover=[^,\s]++)?")
 _SPLIT = re.compile(
-    r"(\d{1,9}):\[(.+)\] yes=(\d{1,9}),no=(\d{1,9})(?:,missing=(\d{1,9}))?(?:,gain=[^,\s]++,cover=[^,\s]++)?"
+    r"(\d{1,9}):\[(.+)\] yes=(\d{1,9}),no=(\d{1,9})(?:,missing=(\d{1,9}))?"
+    r"(?:,gain=[^,\s]++,cover=[^,\s]++)?"
 )
 _FIELDS = "nodeid depth split split_condition yes no missing gain cover leaf children"
 _BY_CATEGORY = re.compile(r"(.+):\{([\d,]*+)\}")

@@ -27,9 +27,8 @@ _SET_OPERATORS = {"isIn": "in", "isNotIn": "not in"}
 _CONNECTIVES = {name: name for name in ("and", "or", "xor", "surrogate")}
 PREDICATES = ("SimplePredicate", "SimpleSetPredicate", "CompoundPredicate", "True", "False")
 _MODEL = "modelName functionName algorithmName isScorable"
-_ABOUT = (
-    "MiningSchema Output ModelStats ModelExplanation Targets LocalTransformations ModelVerification"
-)
+_ABOUT = "MiningSchema Output ModelStats ModelExplanation Targets LocalTransformations"
+_ABOUT += " ModelVerification"
 _SOME = " ".join(PREDICATES)
 # What each element may hold: its children, then its attributes. Those that have no entry only
 # describe the model, or are looked at where they are used.

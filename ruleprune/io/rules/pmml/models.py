@@ -134,7 +134,7 @@ _NUMERIC_METHODS = {
 def read_scorecard(
     root: Element, model: Element, parsed: ParsedSet, X: pd.DataFrame | None
 ) -> None:
-    """Add a rule for each attribute; within a characteristic, only the first that is true counts."""
+    """Add a rule for each attribute; of a characteristic, only the first that is true counts."""
     fields, has_gaps = _Fields(root, model, parsed, X), False
     parsed.policy, parsed.task = "sum", "regression"
     parsed.intercept = number(model.attributes.get("initialScore", "0"))

@@ -89,7 +89,7 @@ class Entries:
             raise InputError("the row has more cells than the heading. Quote the condition.")
         if re.match(r"#(?!\d)", cells[0]) and columns.get("name") != 0:
             raise InputError(
-                "the rule may be commented out. Delete its #, or switch it off in a column 'enabled'."
+                "the rule may be commented out. Delete its #, or add a column 'enabled'."
             )
         named = {key.lower(): cell for key, cell in zip(heading, cells, strict=False) if key}
         named |= {role: self._cell(cells, role) for role in columns if role != "class"}
@@ -242,7 +242,7 @@ def _date_tests(entry: Entry, options: ReadOptions) -> list[str]:
         dates = [] if X is None else [name for name in X if X[name].dtype.kind == "M"]
         raise InputError(
             "it has dates of validity. With dated= (--dated), name the column of each row's date"
-            f"{f', such as {dates[0]!r}' if dates else ''}, or give a day, for the rules in force then."
+            f"{f', such as {dates[0]!r}' if dates else ''}, or give a day for the whole book."
         )
     column = exp.column(str(options.dated), quoted=True).sql(options.dialect)
     return [f"{column} {sign} '{end}'".replace(" 00:00:00'", "'") for sign, end in ends]

@@ -41,21 +41,23 @@ _ROLES = {
         r"|effective(?: date)?|date from|from date",
     ),
     "last day": (
-        r"(?:effective|valid|active|live) (?:to|until|till|through|end)(?: date)?|ends?(?: date| on)?"
-        r"|expir(?:y|es|ation)(?: date| on| at)?|date to|to date",
+        r"(?:effective|valid|active|live) (?:to|until|till|through|end)(?: date)?"
+        r"|ends?(?: date| on)?|expir(?:y|es|ation)(?: date| on| at)?|date to|to date",
     ),
     "class": (r"then(?: class)?|conclusion|consequents?|class|decision|prediction",),
 }
 # Columns that say something of a rule, and cannot change the rows on which it fires.
 _HARMLESS = re.compile(
-    r"(?:note|comment|remark)s?(?: .*)?|.*(?:description|message|name|title|label|reference| by)"
-    r"|desc|details?|rationale|explanation|purpose|justification|reason(?: codes?)?|recommendation"
-    r"|owner|author|team|approver|contact|source|ticket|link|url|version|tags?|category|typology"
-    r"|family|topic|severity|(?:risk|alert) (?:level|type|category)|ref|code|key|no|nr|number|#|index"
-    r"|(?:date |last )?(?:created|added|updated|modified|changed|reviewed)(?: at| on| date)?"
+    r"(?:note|comment|remark)s?(?: .*)?|.*(?:description|message)|(?:display |short )?name|title"
+    r"|label|desc|details?|rationale|explanation|purpose|justification|reason(?: codes?)?"
+    r"|recommendation|owner|author|team|approver|contact|source|ticket|link|url|version|tags?"
+    r"|category|typology|family|topic|severity|(?:risk|alert) (?:level|type|category)"
+    r"|.*references?|ref|code|key|no|nr|number|#|index|unnamed \d+"
+    r"|(?:date |last )?(?:created|added|updated|modified|changed|reviewed|approved)"
+    r"(?: at| on| by| date)?"
     # What was measured of it, here or elsewhere.
-    r"|length|(?:n|count|hits|alerts|precision|recall|quality|importance|verdict|kept|trend)(?: .*)?"
-    r"|(?:fired|caught|overlaps?|overridden|value (?:caught|share|alone))(?: .*)?|.* audit|unnamed \d+"
+    r"|length|n|count|hits|alerts|quality|importance|verdict|kept|trend|.* audit"
+    r"|(?:precision|fired|caught|overlaps?|overridden|value (?:caught|share|alone))(?: .*)?"
 )
 _FURTHER = re.compile(r"(?:and(?: if)?|conditions?) ?\d*")
 _ON = "yes y true t 1 1.0 on x ✓ ✔ enabled active live production prod deployed"
