@@ -113,14 +113,10 @@ def test_dumps_with_their_base_score(form, n_classes, named, tmp_path):
         read_rules(path)
 
 
-@pytest.mark.parametrize("start", [None, 0.5])
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_base_score_is_estimated_from_the_rows(start, n_classes, tmp_path):
-    X, y = checks.numbers(n_classes, missing=True)
-    model = xgb(X, y, base_score=start)
-    with pytest.warns(RulePruneWarning, match="estimated from the table"):
-        rules = read_rules(dumped(model, tmp_path), data=(X, y))
-    checks.assert_same_predictions(rules, model, X, 1e-5)
+def test_the_base_score_is_asked_for(tmp_path):
+    X, y = checks.numbers()
+    with pytest.raises(InputError, match="base_score="):
+        read_rules(dumped(xgb(X, y), tmp_path), data=(X, y))
 
 
 @pytest.mark.parametrize("form", ["text", "json"])
@@ -188,13 +184,13 @@ def test_a_bare_booster_is_compared_with_its_rules(monkeypatch):
     booster = lgb(X, y).booster_
     from_model(booster, X)
     monkeypatch.setattr(booster, "predict", lambda rows: np.zeros(len(rows)))
-    with pytest.warns(RulePruneWarning, match="different probabilities"):
+    with pytest.raises(RulePruneError, match="different probabilities"):
         from_model(booster, X)
 
 
-def test_what_lightgbm_does_beside_its_trees_is_a_warning():
+def test_what_lightgbm_does_beside_its_trees_is_told():
     X, y = checks.numbers()
-    with pytest.warns(RulePruneWarning, match="pred_early_stop"):
+    with pytest.raises(RulePruneError, match="pred_early_stop"):
         from_model(lgb(X, y, pred_early_stop=True))
     large = 2**25 + np.arange(300)[:, None] % 7
     model = lgb(large.astype(float), large[:, 0] % 2)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -73,7 +74,7 @@ def test_categories_given_as_codes():
     model = classifier(cat_smooth=1).fit(X.to_numpy(), y, categorical_feature=[2])
     rules = from_model(model, X)
     rows = checks.hard_rows(rules, X, extra=[("count", -1.0), ("count", 400.0)])
-    rows["count"] = rows["count"].round()
+    rows = pd.concat([rows, *(rows.assign(count=rows["count"] + by) for by in (-0.4, 0.6))])
     assert_same_leaves(rules, model, rows, rows.to_numpy())
 
 

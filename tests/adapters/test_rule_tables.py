@@ -58,9 +58,6 @@ def test_rulefit_table_predicts_as_its_model(named, tmp_path):
     model.fit(rows, y)._get_rules().to_csv(path := tmp_path / "rules.csv")
     rules = read_rules(path, data=(X, y), base_score=model.intercept)
     np.testing.assert_allclose(rules.predict_proba(X), model.predict_proba(rows), atol=1e-9)
-    with pytest.warns(RulePruneWarning, match="estimated from the rows"):
-        rules = read_rules(path, data=(X, y))
-    np.testing.assert_allclose(rules.predict_proba(X), model.predict_proba(rows), atol=0.02)
     with pytest.raises(InputError, match="lacks the intercept"):
         read_rules(path)
 

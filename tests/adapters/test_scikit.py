@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from ruleprune import RulePruneError, RulePruneWarning, from_model
+from ruleprune import RulePruneError, from_model
 from ruleprune.io.stored import dump_rules, parse_rules
 from tests.adapters import checks
 
@@ -151,7 +151,7 @@ def test_a_model_that_predicts_in_its_own_way_is_noticed():
             return super().predict_proba(X)[:, ::-1]
 
     X, y = checks.numbers()
-    with pytest.warns(RulePruneWarning, match="different probabilities on 150 of 150 rows"):
+    with pytest.raises(RulePruneError, match="different probabilities on 150 of 150 rows"):
         from_model(Contrary().fit(X, y), X)
 
 

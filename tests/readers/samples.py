@@ -1,5 +1,6 @@
 """The small files of every format, with what each predicts for the rows of loans.csv."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -57,7 +58,8 @@ def read_quietly(path, *arguments, **options):
 def sample_options(path):
     classes = ["low", "high"] if "wittgenstein" in path.name else None
     base_score = 0.5 if "dump" in path.name or "imodels" in path.name else None
-    return OPTIONS | {"classes": classes, "base_score": base_score}
+    positive = "high" if re.search("wittgenstein|book|fields|iguanas|sql", path.name) else None
+    return OPTIONS | {"positive": positive, "classes": classes, "base_score": base_score}
 
 
 def read_sample(path, **options):

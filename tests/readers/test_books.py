@@ -202,7 +202,7 @@ def test_a_rule_that_is_off_or_allows_flags_nothing(tmp_path, heading, on, off):
     ],
 )
 def test_a_doubtful_column_or_action_is_named(tmp_path, text):
-    with pytest.warns(RulePruneWarning, match="Type|Used|Wave on"):
+    with pytest.raises(InputError, match="'Type'.*head it 'action'|'Used'.*head it 'enabled'"):
         book_of(tmp_path, f"id,condition,{text}")
 
 

@@ -100,8 +100,8 @@ def test_unary_tests(read, entry, passing, data):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (table(settings='hitPolicy="RULE ORDER"'), "RULE ORDER gives a list"),
-        (table(settings='hitPolicy="COLLECT" aggregation="SUM"'), "COLLECT SUM gives a total"),
+        (table(settings='hitPolicy="COLLECT" aggregation="SUM"'), "needs one output, of numbers"),
+        (table(settings='hitPolicy="FIRST" aggregation="SUM"'), "no hit policy 'FIRST SUM'"),
         (table(settings='hitPolicy="PRIORITY"'), "needs the output's values"),
         (table([["< limit", "-", "1"]]), "line 5: 'limit' is the name of a variable"),
         (table([["-", 'starts with(?, "a")', "1"]]), r"a call of starts with\(\)"),
@@ -131,8 +131,57 @@ def test_each_output_of_each_table_is_a_set(read):
 def test_labels_name_the_columns_that_variables_do_not(read):
     labelled = X.set_axis(["Label 0", "Label 1"], axis=1)
     assert read(document(table()), data=labelled).predict(labelled).tolist() == FIRST
-    with pytest.warns(rp.RulePruneWarning, match="'a - b' is an expression"):
-        assert "Label 0" in read(document(table(inputs=("a - b", "kind")))).attributes
+
+
+def test_an_input_is_computed_whatever_its_label(read):
+    text = document(table(inputs=("abs(age) * 2", "kind"))).replace("Label 0", "age")
+    assert read(text, data=X).predict(X).tolist() == ["mid", "mid", "high", "high", "high"]
+    with pytest.raises(rp.InputError, match=r"because of 'years and months duration\('"):
+        read(document(table(inputs=("years and months duration(a, b)", "kind"))))
+
+
+@pytest.mark.parametrize(
+    ("name", "totals"), [("SUM", [8, 8, 10, 10, 0]), ("COUNT", [2, 2, 1, 1, 0])]
+)
+def test_a_total_is_a_book_of_points(read, name, totals):
+    settings = f'hitPolicy="COLLECT" aggregation="{name}"'
+    text = document(table([["> 0", "", "10"], ["< 20", "", "-2"]], settings))
+    assert read(text).predict(X).tolist() == totals
+    book = read(text, data=(X, list("nnyyn")), positive="y", cutoff=max(totals))
+    assert book.predict(X).tolist() == ["y" if each == max(totals) else "n" for each in totals]
+
+
+def test_outputs_that_are_actions_or_findings(read):
+    rules = [["< 18", "-", '"Block"'], ["-", '"a"', '"Not flagged"'], ["-", "-", '"review"']]
+    book = read(document(table(rules)), data=(X, [0, 1, 0, 1, 1]))
+    assert book.predict(X).tolist() == [1, 1, 0, 1, 1]
+    assert book.actions(X).tolist() == ["Block", "review", "Not flagged", "review", "review"]
+    findings = table([["< 18", "-", '"Minor"'], ["> 60", "-", '"Old"']], 'hitPolicy="COLLECT"')
+    with pytest.warns(rp.RulePruneWarning, match="gives a list"):
+        assert read(document(findings), positive=1).predict(X).tolist() == [1, 0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("first", [["< 18", "-", "low"], ["10", "a", "low"]])
+def test_columns_may_be_called_input_and_output(read, first):
+    text = as_csv([["Hit policy: FIRST"], ["input1", "input2", "output1"], first, *RULES[1:]])
+    assert read(text).predict(X.set_axis(["input1", "input2"], axis=1)).tolist() == FIRST
+
+
+def test_a_merged_test_holds_for_all_its_rows(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in [
+        ["Risks"],
+        GRID[0],
+        [1, "< 20", "a", "low"],
+        [2, None, "b", "mid"],
+        [3, "-", None, "high"],
+    ]:
+        workbook.active.append(row)
+    for cells in "A1:D1", "B3:B4", "B5:C5":
+        workbook.active.merge_cells(cells)
+    workbook.save(tmp_path / "rules.xlsx")
+    rows = pd.DataFrame({"age": [10, 10, 30], "kind": ["a", "b", "b"]})
+    assert rp.read_rules(tmp_path / "rules.xlsx").predict(rows).tolist() == ["low", "mid", "high"]
 
 
 @pytest.mark.parametrize(
@@ -176,8 +225,9 @@ def test_the_grid_in_markdown(read):
 def test_a_grid_says_what_it_assumes(read):
     with pytest.warns(rp.RulePruneWarning, match="names no hit policy"):
         assert read(as_csv(row[1:] for row in GRID)).predict(X).tolist() == FIRST
-    with pytest.warns(rp.RulePruneWarning, match="empty cells, the first on line 2"):
-        assert read(as_csv(GRID).replace(",-,", ",,")).predict(X).tolist() == FIRST
+    assert read(as_csv(GRID).replace(",-,", ",,")).predict(X).tolist() == FIRST
+    with pytest.raises(rp.InputError, match="line 3: a cell is empty"):
+        read(as_csv([GRID[0], GRID[2], ["2", "", "a", "low"]]))
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_a_part_can_be_pasted(name, lines, n_rules, tmp_path, loans):
         ("loans.lers.txt", "& (income", "& income", 4, "is no rule"),
         ("loans.pmml", '"lessThan"', '"below"', 19, "'lessThan'"),
         ("loans.pmml", 'name="income"/>', 'name="income" outliers="asExtremeValues"/>', 11, "outl"),
-        ("loans.pmml", "RuleSetModel", "Scorecard", 2, "'Scorecard'"),
+        ("loans.pmml", "RuleSetModel", "NeuralNetwork", 2, "'NeuralNetwork'"),
         ("loans.ruleml.xml", "<rel>le", "<rel>lt", 7, "ge, le or eq"),
         ("loans.jrip.txt", "(2.0/1.0)", "(2.0/", 7, "class with its counts"),
         ("loans.j48.txt", "|   job = clerk\n", "", 6, "branch above"),
@@ -166,7 +166,7 @@ def test_what_a_print_out_loses_is_warned_of(read):
         read_rules(FILES / "loans.lers.txt")
     with pytest.warns(RulePruneWarning, match="each has one vote"):
         read("IF a = <1, 2) THEN class = {x}")
-    with pytest.warns(RulePruneWarning, match="counts 3 rules, but 2"):
+    with pytest.raises(InputError, match="counts 3 rules, but 2"):
         read(sample_text("loans.jrip.txt").replace("(job = none) => risk=high (2.0/1.0)", ""))
 
 

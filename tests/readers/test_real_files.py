@@ -70,8 +70,6 @@ SPLIT_ROWS = {
         *range(647, 681),
     ],
 }
-# Rows that RuleKit decides by weights, which its plain rules do not show.
-UNWEIGHTED = {"rulekit/credit-g.rulekit.txt": 66, "rulekit/vote.rulekit.txt": 32}
 
 
 def options_of(name):
@@ -128,9 +126,6 @@ def test_predictions_are_the_tools_own(name):
     stem, (X, y) = uci_table(name)
     rules = read_quietly(RULES / name, data=(X, y), positive=POSITIVE.get(stem))
     own = np.array((RULES / name).with_suffix(".pred").read_text().splitlines())
-    if name in UNWEIGHTED:
-        assert (rules.predict(X) != own).sum() == UNWEIGHTED[name]
-        rules = rules.with_stats(X, y).with_policy("vote", weights="correlation")
     differing = np.flatnonzero(rules.predict(X) != own)
     assert differing.tolist() == SPLIT_ROWS.get(name, [])
     assert X.iloc[differing].isna().any(axis=1).all()

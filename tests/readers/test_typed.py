@@ -188,7 +188,7 @@ def test_a_value_that_the_table_lacks_is_kept_with_a_warning(read):
         f'rule\n"{RULE}"\nELSE no',
         f"Rules\n{RULE}\nELSE no",
         f'"{RULE}"\n"ELSE no"',
-        f"Our rules;;\n;;\nNr;Regel;Autor\n1;{RULE};A, B\n;;\n2;ELSE no;",
+        f"Our rules;;\n;;\nNr;Regel;Author\n1;{RULE};A, B\n;;\n2;ELSE no;",
         f"1\t{RULE}\n2\tELSE no",
         f'sep=,\nnote,Rule,\nif in doubt,"{RULE}",\n,ELSE no,',
         'IF,THEN\n"age > 30 & colour in {red, blue}",yes\nELSE,no',

@@ -1,7 +1,7 @@
 """Rule files of other tools, typed rules and the project's own, recognised by their content."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from ruleprune.core.ruleset import RuleSet
 from ruleprune.core.schema import TASKS, Schema
 from ruleprune.errors import RulePruneError, check_choice, check_count
 from ruleprune.files import FilePath, decoded, naming, read_bytes
+from ruleprune.io.rules.asked import of_task, with_decision
 from ruleprune.io.rules.formats import MODULES, readers
-from ruleprune.io.rules.unsupported import of_task, refuse_binary, refuse_text
+from ruleprune.io.rules.unsupported import refuse_binary, refuse_text
 from ruleprune.io.stored import parse_rules
 from ruleprune.io.suffixes import WORKBOOKS
 
@@ -62,6 +63,8 @@ def read_rules(
     dialect: str | None = None,
     task: str | None = None,
     sheet: str | None = None,
+    cutoff: float | None = None,
+    tiers: Mapping[float, str] | None = None,
     dated: str | date | None = None,
 ) -> RuleSet:
     r"""Read a rule set with its tool's policy, fallback and treatment of missing values.
@@ -83,7 +86,7 @@ def read_rules(
     classes : sequence, optional
         The classes in their order, where the file does not declare them.
     positive : label, optional
-        The class of rules that name none: those of a book that only flags, or wittgenstein's.
+        The class that counts as a flag, which the set keeps. Rules that name no class conclude it.
     index : int, optional
         Which set to take from a file that holds several, counted from 0.
     encoding : str, default UTF-8
@@ -101,6 +104,11 @@ def read_rules(
         classes, and one that tells otherwise is refused.
     sheet : str, optional
         The sheet of a workbook.
+    cutoff : float, optional
+        The total at which a book of points flags a row; without it, the book predicts its total.
+        For rules that give probabilities, as in `RuleSet.with_cutoff`.
+    tiers : mapping of float to str, optional
+        The least total of each action of such a book, as in ``{30: "review", 60: "block"}``.
     dated : str or date, optional
         For a book whose rules have dates of validity: the column with each row's date, so that a
         rule fires only within its dates; or a day, to read the rules that are in force then.
@@ -136,7 +144,7 @@ def read_rules(
     content = stored_or_text(path, format, encoding)
     if isinstance(content, RuleSet):
         with naming(path):
-            return of_task(content, task)
+            return with_decision(of_task(content, task), positive, cutoff, tiers)
     # The other readers load the table formats and an XML parser, which JSON does not need.
     from ruleprune.io.rules.parsed import ReadOptions
     from ruleprune.io.rules.reading import RuleFile
@@ -158,6 +166,8 @@ def read_rules(
         dialect=dialect,
         task=task,
         sheet=sheet,
+        cutoff=cutoff,
+        tiers=tiers,
         dated=dated,
     )
     return RuleFile(path, content, format, options, index).rule_set(X, y)

@@ -126,6 +126,14 @@ def build(parsed: ParsedSet, options: ReadOptions) -> RuleSet:
         tests, n_tests = _first_lines((rule.body, rule.line) for rule in parsed.rules)
     outcome, concluded = _outcome(parsed, options)
     attributes, named = find_attributes(parsed, options.X, tests, outcome.name)
+    if options.X is not None:  # The values are now spelt as the table spells them.
+        unseen = {known.name for _, known in parsed.unseen}
+        attributes = [
+            replace(a, loose=False)
+            if a.loose and a.name in options.X and a.name not in unseen
+            else a
+            for a in attributes
+        ]
     schema = Schema(
         attributes, outcome.values, outcome.name, outcome.kind == "ordinal", parsed.task
     )

@@ -92,6 +92,12 @@ class ParsedSet:
                 self.attributes.append(Attribute(each.name, kind, each.values))
 
     @property
+    def is_print_out(self) -> bool:
+        """Whether another tool printed the values, and so may have respelt them."""
+        is_exact = self.typed or self.sql or self.version
+        return not is_exact and self.notes.get("format") not in ("pmml", "dmn")
+
+    @property
     def target(self) -> str:
         """The name of the class column, or "" if the file gives none."""
         endings = chain((rule.conclusion for rule in self.rules), filter(None, [self.default]))
@@ -104,7 +110,8 @@ class ParsedSet:
         tests = {test for rule in self.rules for test in tests_in(rule.body)}
         words = {word.strip('"') for test in tests for word in re.findall(_NAME, test.text)}
         columns = {name for each in self.inferred.values() for name in each.columns}
-        return {test.name for test in tests} | words | columns
+        compared = {test.value for test in tests if self.sql and isinstance(test.value, str)}
+        return {test.name for test in tests} | words | columns | compared
 
     def take_fallback(self) -> None:
         """Make a last rule without conditions the fallback."""
@@ -136,6 +143,8 @@ class ReadOptions:
     dialect: str | None = None
     task: str | None = None
     sheet: str | None = None
+    cutoff: Any = None
+    tiers: Mapping[float, str] | None = None
     dated: str | date | None = None
     path: FilePath | None = None  # Of the file, whose suffix may tell how to read it.
 

@@ -15,13 +15,14 @@ from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.errors import InputError, RulePruneError, warn
 from ruleprune.files import FilePath, naming
 from ruleprune.io.rules import sheet
+from ruleprune.io.rules.asked import of_task, with_decision
 from ruleprune.io.rules.assembly import build
 from ruleprune.io.rules.formats import readers
 from ruleprune.io.rules.parsed import ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.schema import unseen_warning
+from ruleprune.io.rules.sheets.actions import flag_by_points
 from ruleprune.io.rules.sheets.workbook import rule_rows
 from ruleprune.io.rules.typed import reader as typed
-from ruleprune.io.rules.unsupported import of_task
 from ruleprune.io.tables.markdown import without_emphasis
 
 Parser = Callable[[ReadOptions], Sequence[ParsedSet | RuleSet]]
@@ -70,14 +71,23 @@ class RuleFile:
         with naming(self._path), _collector_paused(), on_line(None):
             consults_table = getattr(readers().get(self._format), "CONSULTS_TABLE", False)
             is_sheet = self._format in ("csv", "excel")
-            if parsed is None or ((consults_table or is_sheet) and not parsed.typed):
+            needs_classes = options.cutoff is not None or options.tiers
+            if (
+                parsed is None
+                or needs_classes
+                or ((consults_table or is_sheet) and not parsed.typed)
+            ):
                 parsed = self._parsed(options)
+            rules = parsed if isinstance(parsed, RuleSet) else build(parsed, options)
+            rules = of_task(rules, options.task)
+            is_settled = isinstance(parsed, ParsedSet) and parsed.tiers is options.tiers
+            tiers = None if is_settled else options.tiers
+            rules = with_decision(rules, options.positive, options.cutoff, tiers)
             if isinstance(parsed, RuleSet):
-                return of_task(parsed, options.task)
-            rules = of_task(build(parsed, options), options.task)
+                return rules
             parsed = replace(parsed, rules=[])  # Freed now, the collector need not visit them.
         needs_policy = parsed.typed and not (parsed.names_policy or options.has_policy)
-        if needs_policy and packed(rules).weights is not None:
+        if needs_policy and rules.policy == "first" and packed(rules).weights is not None:
             parsed.warnings.append(
                 "the rules have weights but name no policy, and under the default, first, weights "
                 "do nothing. Write policy: vote (or best, or first) just above the first rule."
@@ -99,6 +109,7 @@ class RuleFile:
             )
         if isinstance(chosen := sets[index or 0], ParsedSet):
             chosen.notes["format"] = self._format
+            flag_by_points(chosen, options)
         return chosen
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -163,7 +164,8 @@ def _implied(
         for value in test.values
     }
     scored = {label for rule in parsed.rules for label in rule.scores or ()}
-    for label in (*scored, *(parsed.intercept or ())):
+    flagged = [parsed.positive] if parsed.sql and parsed.positive is not None else []
+    for label in (*scored, *(parsed.intercept or ()), *flagged):
         named.setdefault(is_class(label), None)
     if y is None:
         classes = with_mentioned(Attribute(target, "nominal"), named, parsed, False).values
@@ -282,11 +284,13 @@ def with_mentioned(
 ) -> Attribute:
     """Add the values that only the rules name, refusing slips and noting what a table lacks."""
     fresh: dict[Hashable, Hashable] = {}
+    known = replace(known, loose=parsed.is_print_out)
     for test, line in tests.items():
         for value in () if test.compares else test.values:
             found = known.find(value)
-            if parsed.sql and found >= 0 and type(value) is type(known.values[found]) is str:
-                found = found if known.values[found] == value else -1
+            if not known.loose and found >= 0 and type(value) is type(known.values[found]) is str:
+                is_same = normalize("NFC", str(value)) == normalize("NFC", str(known.values[found]))
+                found = found if is_same or truth_values(known) else -1
             if found < 0 and (key := _key(value, parsed)) not in fresh:
                 fresh[key] = value
                 if not (parsed.typed or parsed.sql) and _CLAUSE.search(str(value)):
@@ -365,7 +369,7 @@ def _of_column(name: str, column: pd.Series, tests: Lines) -> Attribute:
 
 def _key(value: Hashable, parsed: ParsedSet) -> Hashable:
     """Let 1 meet 1.0 in what a person types; a program spells each value in one way."""
-    return spelling_key(value) if parsed.typed else value
+    return spelling_key(value) if parsed.typed and is_numeral(value) else value
 
 
 def _is_typo(value: Hashable, known: Attribute) -> bool:

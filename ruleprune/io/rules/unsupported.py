@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from ruleprune.core.ruleset import RuleSet
 from ruleprune.errors import InputError
 from ruleprune.files import FilePath
 
@@ -110,13 +109,3 @@ def refuse_text(text: str) -> None:
     for kind, mark, remedy in () if "ruleprune-" in head else _TEXT:
         if re.search(rf"(?m)^(?:##)?[ \t]*+(?:{mark})", head):
             raise InputError(f"is {kind}, and cannot be read as rules. {remedy}")
-
-
-def of_task(rules: RuleSet, task: str | None) -> RuleSet:
-    """Return the rules, unless the caller has named another task than theirs."""
-    if task not in (None, rules.schema.task):
-        raise InputError(
-            f"holds rules for {rules.schema.task}, but the task is given as {task!r}. "
-            "Leave out task= (--task), or give another file."
-        )
-    return rules

@@ -34,7 +34,7 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
     """Read the alternatives as rules for the positive class; the other is the fallback."""
     parsed = ParsedSet()
     positive, negative = _classes(options, parsed)
-    parsed.default = is_class(negative)
+    parsed.default, parsed.positive = is_class(negative), positive
     parsed.outcome = Attribute("", "nominal", in_order([negative, positive]))
     lines = list(below_titles(numbered_lines(text), _OPENING))
     for number, line in lines:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ruleprune.core.ruleset import RuleSet
-from ruleprune.errors import InputError
+from ruleprune.errors import InputError, warn
 from ruleprune.io.jsondata import parse_json
 from ruleprune.io.rules.conditions import below_titles, unreadable
 from ruleprune.io.rules.parsed import ReadOptions, on_line
@@ -43,12 +43,10 @@ def parse(text: str, options: ReadOptions) -> list[RuleSet]:
 
     with refusing_damage(_WHAT):
         dumped = list(map(_flat, parse_json(text))) if _JSON.match(text) else _text_trees(text)
+    sets = [rules_of_dump(dumped, options)] if dumped else []
     if re.search(r":leaf=[^,\s]++\Z", text[-100:]):  # XGBoost closes every line.
-        raise InputError(
-            "the dump ends without a line break, so its last leaf may be cut off. If it is whole, "
-            "end that line."
-        )
-    return [rules_of_dump(dumped, options)] if dumped else []
+        warn("the dump ends without a line break, so its last leaf may be cut off. Check it.")
+    return sets
 
 
 def _text_trees(text: str) -> list[list[Node]]:

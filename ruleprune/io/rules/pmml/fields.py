@@ -30,7 +30,7 @@ _MODEL = "modelName functionName algorithmName isScorable"
 _ABOUT = "MiningSchema Output ModelStats ModelExplanation Targets LocalTransformations"
 _ABOUT += " ModelVerification"
 _SOME = " ".join(PREDICATES)
-# What each element may hold: its children, then its attributes. Those that have no entry only
+# What each element may hold: its children, then its attributes. Those without an entry only
 # describe the model, or are looked at where they are used.
 VOCABULARY = {
     "*": ("Extension", ""),

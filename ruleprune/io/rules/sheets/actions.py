@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
+from ruleprune.core.formula import Formula, Test, is_class, tests_in
 from ruleprune.core.frames import infer_classes
+from ruleprune.core.task import CLASSIFICATION
 from ruleprune.core.values import Vocabulary
 from ruleprune.errors import InputError, RulePruneError, listing, suggestion
-from ruleprune.io.rules.parsed import ParsedRule, ReadOptions
+from ruleprune.io.rules.conditions import number
+from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.typed.tokens import literal
 
 _PAIRS: list[tuple[Hashable, Hashable]] = [
@@ -80,13 +83,16 @@ def known_action(action: str) -> bool:
 
 def are_actions(words: set[str], options: ReadOptions) -> bool:
     """Tell whether what rules conclude is what to do with a row, and none of the classes."""
+    return are_no_classes(words, options) and any(flags(word) is not None for word in words)
+
+
+def are_no_classes(words: set[str], options: ReadOptions) -> bool:
+    """Tell whether the caller has named classes, and the words are none of them."""
     classes = options.classes or (() if options.y is None else options.y.unique().tolist())
     known = Vocabulary([label for label in (*classes, options.positive) if label is not None])
     if not (len(classes) or options.positive is not None) or not words:
         return False
-    if any(known.find(each) >= 0 for word in words for each in (word, _TRUTHS.get(word, word))):
-        return False
-    return any(flags(word) is not None for word in words)
+    return all(known.find(each) < 0 for word in words for each in (word, _TRUTHS.get(word, word)))
 
 
 def flag_classes(options: ReadOptions) -> tuple[Hashable, Hashable | None]:
@@ -116,6 +122,45 @@ def flag_classes(options: ReadOptions) -> tuple[Hashable, Hashable | None]:
     if len(classes) == 1:
         return positive, classes[0]
     return positive, None if y is None else y[y != positive].mode().tolist()[0]
+
+
+def flag_by_points(parsed: ParsedSet, options: ReadOptions) -> None:
+    """If a plain sum has a cut-off or tiers, make it a book that flags with the table's classes."""
+    cutoff, tiers = options.cutoff, options.tiers or parsed.tiers
+    is_plain = parsed.link in ("normalise", "identity") and not any(r.linear for r in parsed.rules)
+    if parsed.policy != "sum" or not is_plain or parsed.version or (cutoff is None and not tiers):
+        return
+    positive, other = flag_classes(options)
+    for rule in parsed.rules:
+        (value,) = tests_in(rule.conclusion)
+        with on_line(rule.line):
+            rule.weight, rule.conclusion = number(str(value.value)), is_class(positive)
+    parsed.policy, parsed.task, parsed.link = "points", CLASSIFICATION, "normalise"
+    parsed.outcome, parsed.positive, parsed.cutoff, parsed.tiers = None, positive, cutoff, tiers
+    parsed.intercept = {positive: parsed.intercept or 0}
+    parsed.default = is_class(f"not {positive}" if other is None else other)
+    if tiers and cutoff is None:  # The first tier that flags is the cut-off.
+        flagging = (least for least, action in dict(tiers).items() if flags(action) is not False)
+        parsed.cutoff = min(flagging, default=None)
+
+
+def flag_by_actions(parsed: ParsedSet, options: ReadOptions, unknown: bool | None = None) -> None:
+    """Let rules that conclude actions conclude classes; `unknown` is whether other words flag."""
+    positive, other = flag_classes(options)
+    other = f"not {positive}" if other is None else other
+
+    def word_and_class(conclusion: Formula, line: int | None) -> tuple[str, Test]:
+        (word,) = (str(test.value) for test in tests_in(conclusion))
+        with on_line(line):
+            is_flag = unknown if unknown and flags(word) is None else known_action(word)
+        return word, is_class(positive if is_flag else other)
+
+    for rule in parsed.rules:
+        rule.action, rule.conclusion = word_and_class(rule.conclusion, rule.line)
+    if parsed.default:
+        parsed.default_action, parsed.default = word_and_class(parsed.default, None)
+    parsed.default = parsed.default or is_class(other)
+    parsed.outcome, parsed.positive = None, positive
 
 
 def make_names_unique(rules: Sequence[ParsedRule], place: str) -> None:

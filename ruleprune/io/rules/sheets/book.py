@@ -1,5 +1,6 @@
 """A rule book in a sheet: a row for each rule, with its condition, name, priority and action."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +10,10 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from ruleprune.core.formula import Formula, Group, all_of, is_class
+from ruleprune.core.schema import Attribute
+from ruleprune.core.task import REGRESSION
 from ruleprune.errors import InputError, RulePruneError
+from ruleprune.io.numerals import finite_pattern
 from ruleprune.io.rules.formats import iguanas
 from ruleprune.io.rules.parsed import NEVER, ParsedRule, ParsedSet, ReadOptions
 from ruleprune.io.rules.predicates import Translator
@@ -26,6 +30,7 @@ from ruleprune.io.rules.sheets.headings import (
     check_titles,
     is_comment,
     is_enabled,
+    is_shadow,
     rank_of,
 )
 from ruleprune.io.rules.typed.expressions import Promoter
@@ -45,6 +50,7 @@ class Entry(NamedTuple):
     rank: float
     cells: dict[str, str]
     further: tuple[str, ...] = ()  # More conditions, from columns such as "and".
+    shadow: bool = False
 
     @property
     def condition(self) -> str:
@@ -103,20 +109,26 @@ class Entries:
             ):
                 self.disabled.append(Entry(row, name, 0, named))
                 return
+        mode = named.get("mode", "") if is_rule else ""
+        mode_title = heading[columns["mode"]] if mode else ""
+        if mode and "shadow" not in mode_title.lower() and not is_enabled(mode, mode_title):
+            self.disabled.append(Entry(row, name, 0, named))
+            return
+        shadow = is_shadow(mode, mode_title) or is_shadow(named.get("enabled", ""))
         if (id := named.get("id")) and self._rows_of_ids.setdefault(id, row) != row:
             raise InputError(f"row {self._rows_of_ids[id]} has the same id. Change one.")
         rank = (
             rank_of(named["priority"], heading[columns["priority"]]) if "priority" in columns else 0
         )
         further = tuple(filter(None, (cells[at] for at in self._layout.further if at < len(cells))))
-        self.live.append(Entry(row, name, rank, named, further))
+        self.live.append(Entry(row, name, rank, named, further, shadow))
 
     def describe(self, parsed: ParsedSet, rows: Mapping[int, int], options: ReadOptions) -> None:
         """Name the rules and put them in order; `rows` has the row of each rule's line."""
         entries = {entry.row: entry for entry in self.live}
         for rule in parsed.rules:
             entry = entries[rows[rule.line]]
-            rule.name = rule.name or entry.name
+            rule.name, rule.shadow = rule.name or entry.name, rule.shadow or entry.shadow
             rule.meta = {**entry.cells, "row": entry.row, **(rule.meta or {})}
             if whole := _WHOLE.fullmatch(entry.cells.get("id", "")):
                 rule.id = int(whole[1])
@@ -133,6 +145,10 @@ class Entries:
 
 # What a spreadsheet makes of quotes and signs as they are typed.
 _PLAIN = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "≤": "<=", "≥": ">=", "≠": "<>"})
+_TIER = re.compile(
+    r"(?i)(?:total|(?:total|risk)?[ _]?(?:points|score)) *(>=|≥|>) *(-?\d+(?:\.\d+)?)"
+)
+_START = re.compile(r"(?i)\(?(?:start|intercept|base(?: ?(?:points|score|line))?)\)?")
 _NOTHING = ("", "-", "–", "none", "n/a", "na", "null", "never")
 _QUOTED_OR_DATE = re.compile(
     r"""'[^']*+'|"[^"]*+"|(?<![\w.])(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?![\w.])"""
@@ -147,29 +163,92 @@ def parse_book(rows: Sequence[GridRow], layout: Layout, options: ReadOptions) ->
     check_titles(rows[: layout.start])
     used = [at for role, at in layout.columns.items() if role != "class"]
     check_columns(layout.heading, entries.below, used + layout.further)
-    _refuse_classes(entries.live, layout, options)
-    positive, other = flag_classes(options)
-    if other is None and any(flags(entry.action) is False for entry in entries.live):
-        other = f"not {positive}"
-    parsed = ParsedSet(sql=True, inferred=translator.inferred, positive=positive)
-    parsed.default = None if other is None else is_class(other)
-    has_actions = any(entry.action for entry in entries.live)
-    for entry in list(entries.live):
+    parsed = ParsedSet(sql=True, inferred=translator.inferred)
+    has_points = any(entry.cells.get("points") for entry in entries.live)
+    conclude = (_Points if has_points else _Actions)(parsed, entries.live, layout, options)
+    for entry in entries.live:
         with faults.of(entry.row, entry.name):
-            if has_actions and not entry.action:
-                raise InputError("the action is empty. Write block, review or allow.")
-            label = is_class(positive if not has_actions or known_action(entry.action) else other)
-            if has_actions and _ELSE.match(entry.condition) and entry is entries.live[-1]:
-                parsed.default = label
-            elif not _is_in_force(entry, options):
+            if not _is_in_force(entry, options):
                 entries.disabled.append(entry)
-            else:
-                parsed.rules.append(ParsedRule(entry.row, _body(entry, translator, options), label))
+            elif rule := conclude(entry):
+                rule.body = _body(entry, translator, options)
+                parsed.rules.append(rule)
     faults.report()
     if not parsed.rules:
         raise InputError("holds no rule that is enabled. Enable one, or add one below the heading.")
     entries.describe(parsed, {rule.line: rule.line for rule in parsed.rules}, options)
     return parsed
+
+
+class _Actions:
+    """Makes a row a rule that flags or lets pass, or else the fallback."""
+
+    def __init__(
+        self, parsed: ParsedSet, live: list[Entry], layout: Layout, options: ReadOptions
+    ) -> None:
+        _refuse_classes(live, layout, options)
+        positive, other = flag_classes(options)
+        if other is None and any(flags(entry.action) is False for entry in live):
+            other = f"not {positive}"
+        parsed.positive, parsed.default = positive, None if other is None else is_class(other)
+        self._parsed, self._classes = parsed, {True: is_class(positive), False: is_class(other)}
+        self._has_actions = any(entry.action for entry in live)
+
+    def __call__(self, entry: Entry) -> ParsedRule | None:
+        if not self._has_actions or is_shadow(entry.action):
+            return ParsedRule(entry.row, NEVER, self._classes[True], shadow=bool(entry.action))
+        if not entry.action:
+            raise InputError("the action is empty. Write block, review or allow.")
+        conclusion = self._classes[known_action(entry.action)]
+        if not _ELSE.match(entry.condition):
+            return ParsedRule(entry.row, NEVER, conclusion, action=entry.action)
+        if self._parsed.default_action:
+            raise InputError("an earlier row is the fallback. Keep one.")
+        self._parsed.default, self._parsed.default_action = conclusion, entry.action
+        return None
+
+
+class _Points:
+    """Makes a row a rule that adds points, or else the start or a tier."""
+
+    def __init__(
+        self, parsed: ParsedSet, live: list[Entry], layout: Layout, options: ReadOptions
+    ) -> None:
+        parsed.policy, parsed.task, parsed.outcome = "sum", REGRESSION, Attribute("points")
+        self._parsed = parsed
+        has_tiers = any(not e.cells["points"] and _TIER.fullmatch(e.condition) for e in live)
+        is_decided = has_tiers or options.tiers or options.cutoff is not None
+        actions = {entry.action.casefold() for entry in live if entry.cells["points"]}
+        if len(actions) > 1 and not is_decided:
+            raise InputError(
+                "the rules have both points and actions. If the total decides, give cutoff= "
+                f"(--cutoff) or tiers=; if the actions do, head the column "
+                f"{'note: ' + layout.heading[layout.columns['points']]!r}."
+            )
+
+    def __call__(self, entry: Entry) -> ParsedRule | None:
+        parsed, cell = self._parsed, entry.cells["points"].replace("−", "-").lstrip("'")
+        if not cell and entry.action and (tier := _TIER.fullmatch(entry.condition)):
+            known_action(entry.action)
+            least = float(tier[2]) if tier[1] != ">" else math.nextafter(float(tier[2]), math.inf)
+            parsed.tiers = {**(parsed.tiers or {}), least: entry.action}
+            return None
+        if not cell and flags(entry.action) is False and _ELSE.match(entry.condition):
+            parsed.default_action = entry.action
+            return None
+        if not re.fullmatch(finite_pattern(), cell):
+            raise InputError(f"{cell[:40]!r} is no number of points. Write one such as 10 or -2.5.")
+        if flags(entry.action) is False and float(cell) >= 0:
+            raise InputError(
+                "in a book of points, a rule cannot let a row pass whatever its total. Give it "
+                "enough negative points."
+            )
+        if not _START.fullmatch(entry.condition):
+            return ParsedRule(
+                entry.row, NEVER, is_class(float(cell)), shadow=is_shadow(entry.action)
+            )
+        parsed.intercept = (parsed.intercept or 0) + float(cell)
+        return None
 
 
 def _refuse_classes(entries: list[Entry], layout: Layout, options: ReadOptions) -> None:

@@ -3,18 +3,25 @@
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
 from ruleprune.core.formula import ALWAYS, Group, all_of, is_class, tests_in
 from ruleprune.core.schema import Attribute
+from ruleprune.core.task import REGRESSION
 from ruleprune.core.values import is_number
 from ruleprune.errors import InputError, listing, suggestion
 from ruleprune.io.numerals import is_numeral
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line, with_tests
 from ruleprune.io.rules.sheets import feel
+from ruleprune.io.rules.sheets.actions import (
+    are_actions,
+    are_no_classes,
+    flag_by_actions,
+    make_names_unique,
+)
 from ruleprune.io.rules.sheets.fields import find_triples
 from ruleprune.io.rules.sheets.headings import check_titles
 from ruleprune.io.suffixes import WORKBOOKS
@@ -69,18 +76,48 @@ class DecisionTable:
         output, agreeing = self.outputs[place], self.hit_policy in ("UNIQUE", "ANY")
         parsed = ParsedSet("unanimous" if agreeing else "first", warnings=list(self.warnings))
         with on_line(self.line):
-            self._check_hit_policy(options)
-            parsed.rules = _joined_by_name([self._rule(row, place) for row in self._in_order()])
+            self._check_hit_policy()
+            parsed.rules = [self._rule(row, place) for row in self._in_order()]
             values = feel.literals(output.values, self.by_hand)
             parsed.outcome = Attribute(output.name, "nominal", values)
             default = feel.literal(output.default or "null", self.by_hand)
             self._compute_inputs(parsed, options)
+            if self.hit_policy in _GIVE_TOTALS:
+                return self._as_sum(parsed, output.name, default)
+        gives_list = self.hit_policy in _GIVE_LISTS
+        parsed.rules = _joined_by_name(parsed.rules)
         last = parsed.rules[-1] if parsed.rules else None
-        is_list = not agreeing and self.hit_policy not in _GIVE_LISTS
-        if is_list and last and last.body == ALWAYS and not (last.name or last.meta):
+        if (
+            not (agreeing or gives_list)
+            and last
+            and last.body == ALWAYS
+            and not (last.name or last.meta)
+        ):
             default = parsed.rules.pop().conclusion.value  # type: ignore[union-attr]
         parsed.default = None if default is None else is_class(default, output.name)
+        words = {str(test.value) for rule in parsed.rules for test in tests_in(rule.conclusion)}
+        if are_actions(words, options):
+            flag_by_actions(parsed, options)
+        elif gives_list and are_no_classes(words, options):
+            flag_by_actions(parsed, options, unknown=True)  # Any finding in the list is a flag.
+        if gives_list and not options.has_policy:
+            parsed.warnings.append(
+                f"the hit policy {self.hit_policy} gives a list for each row. predict gives the "
+                "first of it, and explain all the rules that fire."
+            )
         return parsed
+
+    def _as_sum(self, parsed: ParsedSet, name: str, default: Hashable) -> ParsedSet:
+        """Let each rule add its output, or 1 for a count. Where none fits, the total is 0."""
+        if default not in (None, 0):
+            raise InputError(
+                f"a total is 0 where no rule fits, and not {default!r}. Delete that default."
+            )
+        for rule, row in zip(parsed.rules, self.rows, strict=True):
+            is_count = self.hit_policy == "COLLECT COUNT"
+            rule.conclusion = is_class(1 if is_count else self._amount(row))
+        make_names_unique(parsed.rules, "line")
+        return replace(parsed, policy="sum", task=REGRESSION, outcome=Attribute(name))
 
     def _compute_inputs(self, parsed: ParsedSet, options: ReadOptions) -> None:
         """Make a derived attribute of each input that is an expression."""
@@ -96,19 +133,11 @@ class DecisionTable:
         for rule in parsed.rules:
             rule.body = with_tests(rule.body, lambda t: t._replace(name=names.get(t.name, t.name)))
 
-    def _check_hit_policy(self, options: ReadOptions) -> None:
+    def _check_hit_policy(self) -> None:
         name = self.hit_policy
         if name not in HIT_POLICIES.values():
             known = listing(HIT_POLICIES.values(), len(HIT_POLICIES))
             raise InputError(f"there is no hit policy {name[:80]!r}. Write one of {known}.")
-        if name in _GIVE_TOTALS or (name in _GIVE_LISTS and not options.has_policy):
-            gives, flag = (
-                ("a list", " (or give --policy)") if name in _GIVE_LISTS else ("a total", "")
-            )
-            raise InputError(
-                f"the hit policy {name} gives {gives} for each row, but a rule set gives one "
-                f"class. Change it to FIRST, PRIORITY, UNIQUE or ANY{flag}."
-            )
 
     def _in_order(self) -> list[Row]:
         """Return the rows so that the first that matches is the one that the hit policy picks."""
@@ -121,12 +150,12 @@ class DecisionTable:
                 )
         if self.hit_policy in ("COLLECT MIN", "COLLECT MAX"):
             return sorted(self.rows, key=self._amount, reverse=self.hit_policy == "COLLECT MAX")
-        if self.hit_policy != "PRIORITY":
+        if self.hit_policy not in ("PRIORITY", "OUTPUT ORDER"):
             return self.rows
         lists = [feel.literals(output.values, self.by_hand) for output in self.outputs]
         if not any(lists):
             raise InputError(
-                "the hit policy PRIORITY needs the output's values, the most urgent first. "
+                f"{self.hit_policy} needs the output's values, the most urgent first. "
                 "List them as <outputValues> or, in a sheet, below the output's name."
             )
         ranks = {at: {v: n for n, v in enumerate(each)} for at, each in enumerate(lists) if each}

@@ -33,6 +33,10 @@ _ROLES = {
         r"|in use|on off",
         r"status|state|on|mode",
     ),
+    "mode": (r"mode|status|state|(?:is )?shadow(?: mode)?",),
+    "points": (
+        r"(?:risk |score )?(?:points?|pts)|(?:risk |partial )?score(?: value| impact)?|weight",
+    ),
     "exception": (
         r"exceptions?(?: condition)?|unless|except(?: when| if)?|exclusions?|exclude if",
     ),
@@ -63,7 +67,10 @@ _FURTHER = re.compile(r"(?:and(?: if)?|conditions?) ?\d*")
 _ON = "yes y true t 1 1.0 on x ✓ ✔ enabled active live production prod deployed"
 _OFF = (
     "no n false f 0 0.0 off ✗ ✘ disabled inactive retired paused draft archived deprecated "
-    "suspended deleted expired test testing shadow"
+    "suspended deleted expired test testing"
+)
+_SHADOW = re.compile(
+    r"(?i)shadow(?:[ _]mode)?|monitor(?:ing)?|observe|silent|dry[ _-]run|log[ _-]only"
 )
 _SWITCHES = dict.fromkeys(_ON.split(), True) | dict.fromkeys(_OFF.split(), False)
 _LEVELS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}
@@ -203,8 +210,17 @@ def is_comment(cells: Sequence[str], column: int) -> bool:
     return not (_OF_A_CONDITION.search(text) or re.fullmatch(r"[\w.]+|.*\(.*\).*", text))
 
 
+def is_shadow(cell: str, heading: str = "") -> bool:
+    """Tell whether a cell says that a rule is only on trial."""
+    if "shadow" in heading_key(heading):
+        return bool(cell) and is_enabled(cell, heading)
+    return bool(_SHADOW.fullmatch(cell))
+
+
 def is_enabled(cell: str, heading: str) -> bool:
     """Read a cell of the column that switches rules on or off."""
+    if _SHADOW.fullmatch(cell):
+        return True
     is_reversed = bool(re.search("disabled|inactive", heading_key(heading)))
     if (
         switch := _SWITCHES.get(cell.casefold(), None if cell or not is_reversed else False)

@@ -1,0 +1,187 @@
+"""Rule books with points, exceptions, dates, shadow rules and merged cells, and in other shapes."""
+
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import ruleprune as rp
+from ruleprune import InputError
+
+pytestmark = pytest.mark.filterwarnings("error::ruleprune.RulePruneWarning")
+
+X = pd.DataFrame(
+    {
+        "amount": [5, 50, 500, 500],
+        "tier": ["new", None, "gold", "007"],
+        "paid_on": pd.to_datetime(
+            ["2025-01-01 09:00", "2025-01-31 23:00", "2025-02-01 00:00", None]
+        ),
+    }
+)
+y = pd.Series(["ok", "fraud", "ok", "fraud"], name="label")
+POINTS = "id,condition,points\nA,amount > 9,+20\nB,amount > 99,30\nC,tier = 'gold',-30\n"
+
+
+def test_points(read):
+    assert read(POINTS).predict(X).tolist() == [0, 20, 20, 50]
+    assert read(POINTS, data=(X, y), positive="fraud").predict(X).tolist() == [0, 20, 20, 50]
+    book = read(POINTS, data=(X, y), positive="fraud", cutoff=50)
+    assert (book.predict(X).tolist(), book.schema.target) == (["ok"] * 3 + ["fraud"], "label")
+    assert (book.positive, book.cutoff, book.names) == ("fraud", 50, ["A", "B", "C"])
+
+
+def test_tiers_are_given_or_stand_in_the_sheet(read, tmp_path):
+    rows = [f"{row}," for row in POINTS.splitlines()[1:]] + ["D,start,5,"]
+    rows += ["E,total >= 25,,review", "F,total > 50,,block", "G,else,,allow"]
+    book = read("\n".join(["id,condition,points,action", *rows]))
+    assert book.actions(X).tolist() == ["allow", "review", "review", "block"]
+    tiers = {0: "allow", 20: "review", 50: "block"}
+    rp.write_rules(read(POINTS), tmp_path / "sum.json")
+    for book in read(POINTS, tiers=tiers), rp.read_rules(tmp_path / "sum.json", tiers=tiers):
+        assert book.actions(X).tolist() == ["allow", "review", "review", "block"]
+        assert book.predict(X).tolist() == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("condition,points\namount > 1,10\namount > 2,", "row 3: '' is no number of points"),
+        ("condition,points,action\namount > 1,10,block\namount > 2,5,review", "both points and"),
+        ("condition,channel\namount > 1,web", "'channel', which holds 'web'"),
+        ("condition,action,action\namount > 1,block,allow", "'action', which holds 'allow'"),
+        ("condition,\namount > 1,tier = 'new'", "the column 2"),
+        ("Only if amount > 99,\nid,condition\nA,amount > 1", "line 1: .* above the heading"),
+        ("id,condition\nA,amount > 1\n#B,amount > 2", "may be commented out"),
+        ("condition,action\namount > 1,block\namount > 2,", "the action is empty"),
+        ("condition,effective_to\namount > 1,2025-01-31", "dated="),
+        ("condition,valid from\namount > 1,01/02/2025", "no plain date"),
+        ("if,then,exception\namount > 1,bad,gold_tier", "'exception'"),
+        ("id,field,operator,value\nA,amount,near,5", "'near' is no test"),
+        ("id,field,op,value,logic\nA,a,>,1,AND\nA,b,>,1,OR\nA,c,>,1,", "joined by 'AND', 'OR'"),
+    ],
+)
+def test_what_would_be_passed_over_is_refused(text, message, read):
+    with pytest.raises(InputError, match=message):
+        read(text, name="book.csv")
+
+
+def test_a_name_may_begin_with_a_hash(read):
+    book = read("name,condition\n# of tries,amount > 9\n# A remark, with a comma\nLow,amount < 1")
+    assert book.names == ["# of tries", "Low"]
+
+
+def test_an_exception_excuses_only_where_it_is_true(read):
+    book = read("condition,exception\namount > 9,tier = 'gold'\namount < 0,none", data=X)
+    assert book.predict(X).tolist() == [0, 1, 0, 1]
+
+
+def test_dates_of_validity(read):
+    text = "id,condition,valid_from,valid_to\nA,amount > 0,2025-01-02,2025-01-31\n"
+    text += "B,amount > 99,2025-02-01,"
+    book = read(text, data=X, dated="paid_on")
+    assert book.covers(X).toarray().T.tolist() == [[0, 1, 0, 0], [0, 0, 1, 0]]
+    assert [read(text, dated=day).names for day in ("2025-01-31", "2025-02-01")] == [["A"], ["B"]]
+
+
+@pytest.mark.parametrize(
+    ("heading", "live", "trial"),
+    [("status", "live", "Shadow"), ("enabled,mode", "y,live", "y,monitor"), ("shadow", "", "yes")],
+)
+def test_a_shadow_rule_does_not_decide(heading, live, trial, read):
+    rows = [f"A,amount > 99,block,{live}", f"B,amount > 0,review,{trial}", "C,else,allow"]
+    book = read("\n".join([f"id,condition,action,{heading}", *rows]))
+    assert (book.names, book.shadow.names) == (["A"], ["B"])
+    assert book.actions(X).tolist() == ["allow", "allow", "block", "block"]
+
+
+def test_merged_cells_hold_for_all_their_rows(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (
+        ["Payment rules"],
+        ["id", "condition", None, "action"],
+        ["A", "tier = 'gold'", None, "allow"],
+        ["B", "tier = '007'"],
+        ["C", "amount > 9", None, "block"],
+    ):
+        workbook.active.append(row)
+    for cells in "A1:D1", "D3:D4", *(f"B{row}:C{row}" for row in range(2, 6)):
+        workbook.active.merge_cells(cells)
+    workbook.save(tmp_path / "book.xlsx")
+    assert rp.read_rules(tmp_path / "book.xlsx").predict(X).tolist() == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "flagged"),
+    [
+        ("rule_id,field,operator,value\nA,amount,>,9\nA,tier,!=,gold", "0001"),
+        ("Name,Attribute,Op,Threshold,Logic\nA,amount,lt,9,OR\n,tier,is null,,", "1100"),
+        ("field,operator,value\ntier,equals,007\namount,between,10 and 50", "0101"),
+        ('field,operator,value\ntier,not_in,"new, gold"', "0001"),
+        ("field,operator,value\ntier,starts with,go\npaid_on,before,2025-01-02", "1010"),
+        ("id,field1,operator1,value1,field2,operator2,value2\nA,amount,>=,500,tier,=,gold", "0010"),
+        ("name,field,operator,value,points\nx,amount,>,9,1\nx,amount,>,99,2", "0133"),
+        ("field,operator,value,class\namount,>,99,7\namount,<=,99,3", "3377"),
+    ],
+)
+@pytest.mark.parametrize("data", [None, X])
+def test_field_operator_and_value(text, flagged, data, read):
+    rules = read(text, name="book.csv", data=data)
+    assert "".join(f"{each:.0f}" for each in rules.predict(X)) == flagged
+
+
+@pytest.mark.parametrize(
+    "string",
+    [
+        "(X['amount']>=50)&(X['tier']!='gold')",
+        "((X['amount']<=5)|(X['tier'].isna()))|(~X['tier'].isin(['new', 'gold']))",
+        "~(X['tier'].str.contains('.', na=False, regex=False)|(X['amount']/2>100))",
+        "X['tier'].str.contains('^.e', na=False)",
+        "(~X['tier'].str.startswith('g', na=False))&(X['tier'].fillna('')!='')",
+    ],
+)
+def test_rule_strings_mean_what_they_do_in_pandas(string, read):
+    expected = np.array(eval(string), int).tolist()
+    texts = json.dumps({"R1": string}), f"rules = {{'R1': {string!r}}}", f"R1: {string}"
+    for text in *texts, pd.DataFrame({"Rule": ["R1"], "Logic": [string]}).to_csv(index=False):
+        for rules in read(text), read(text, data=X):
+            assert (rules.names, rules.predict(X).tolist()) == (["R1"], expected)
+
+
+def test_a_rule_string_is_never_run(read):
+    with pytest.raises(InputError, match="line 1: .*apply"):
+        read("X['amount'].apply(print)")
+
+
+def test_the_positive_class_is_kept_or_refused(read):
+    text = "IF amount > 9 THEN fraud\nELSE ok"
+    assert read(text, positive="ok").positive == "ok"
+    with pytest.raises(InputError, match="no value 'nonsense'"):
+        read(text, positive="nonsense")
+
+
+def test_the_table_of_pre(read):
+    rules = read(
+        '"","rule","coefficient","description"\n"9","(Intercept)",1.5,"1"\n'
+        '"3","rule7",10,"amount > 9 & tier %in% c(""gold"", ""new"")"\n'
+        '"5","amount",0.5,"10 <= amount <= 100"'
+    )
+    assert rules.predict(X).tolist() == [6.5, 26.5, 61.5, 51.5]
+
+
+def test_rulekits_log_of_rules_for_a_number(read):
+    counts = "(p=2.0, n=1.0, P=2.0, N=2.0, weight={}, pval=0.03)"
+    log = (
+        "====\ntrain.arff\n\nParams:\nmin_rule_covered=4.0\n\nRules:\n"
+        f"r1: IF amount = <9, inf) THEN level = {{0.40}} [0.3,0.5] {counts.format(0.75)}\n"
+        f"r2: IF amount = <99, inf) THEN level = {{2.00}} [1.9,2.1] {counts.format(0.25)}\n\n"
+        "Coverage of training examples by rules (1-based):\n-;1*;1*,2\n\n"
+        "Model characteristics:\n#rules: 2.0\n"
+    )
+    np.testing.assert_allclose(read(log).predict(X), [np.nan, 0.4, 0.8, 0.8])
+    with pytest.raises(InputError, match="survival rule"):
+        read(f"IF amount = <9, inf) THEN status = {{NaN}} {counts.format(1)}")
+    with pytest.raises(InputError, match="numbers and classes alike"):
+        read("IF amount = <9, inf) THEN level = {0.40}")
