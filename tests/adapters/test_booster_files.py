@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -195,6 +194,5 @@ def test_what_lightgbm_does_beside_its_trees_is_told():
     large = 2**25 + np.arange(300)[:, None] % 7
     model = lgb(large.astype(float), large[:, 0] % 2)
     from_model(model, large.astype(float))
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with pytest.raises(RulePruneError, match=r"2\*\*24"):
         from_model(model, large)
-    assert any("2**24" in str(each.message) for each in caught)

@@ -83,14 +83,17 @@ def booster_predictions(booster: Any, rows: Any, numeric: bool) -> Any:
 
 
 def warn_of_rounding(forest: Forest, X: Table | None) -> None:
-    """Warn where it matters that LightGBM rounds an array of integers, but no other, to float32."""
+    """LightGBM rounds an array of integers, but no other, to float32. Refuse such rows."""
     if X is not None and getattr(getattr(X, "dtype", None), "kind", "") not in ("i", "u"):
         return
     if any(((abs(tree.cut) >= 2**24) & (abs(tree.cut) < 1e19)).any() for tree in forest.trees):
-        warn(
+        problem = (
             "the model has thresholds above 2**24, where LightGBM rounds an array of integers and "
             "the rules do not. They agree with the model on floats: use X.astype(float)."
         )
+        if X is not None:
+            raise RulePruneError(problem)
+        warn(problem)
 
 
 def sections(text: str) -> list[dict[str, str]]:

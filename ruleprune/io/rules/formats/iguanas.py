@@ -101,9 +101,10 @@ def formula(string: str, translator: "Translator") -> Formula:
 def _formula(node: ast.expr, translator: "Translator") -> Formula:
     match node:
         case ast.BinOp(op=ast.BitAnd() | ast.BitOr() as joint):
-            parts = []
+            parts: list[ast.expr] = []
             while isinstance(node, ast.BinOp) and type(node.op) is type(joint):
-                node, parts = node.left, [node.right, *parts]
+                parts.insert(0, node.right)
+                node = node.left
             connective = "and" if isinstance(joint, ast.BitAnd) else "or"
             return Group(connective, tuple(_formula(part, translator) for part in (node, *parts)))
         case ast.UnaryOp(ast.Invert(), operand):

@@ -65,8 +65,8 @@ VOCABULARY = {
     "CompoundRule": (f"{_SOME} SimpleRule CompoundRule", ""),
     "TreeModel": (
         f"{_ABOUT} Node",
-        f"{_MODEL} missingValueStrategy missingValuePenalty noTrueChildStrategy splitCharacteristic "
-        "x-mathContext",
+        f"{_MODEL} missingValueStrategy missingValuePenalty noTrueChildStrategy "
+        "splitCharacteristic x-mathContext",
     ),
     "Node": (f"{_SOME} Partition ScoreDistribution Node", "id score recordCount defaultChild"),
     "MiningModel": (f"{_ABOUT} Segmentation", f"{_MODEL} x-mathContext"),

@@ -104,7 +104,7 @@ def with_conditions(
                     "the row has more cells than the heading. Quote the list of values."
                 )
             places[first] = [
-                Place(line, triple.value, _test(*(cells[at] for at in triple), X))
+                Place(line, triple.value, _test([cells[at] for at in triple], X))
                 for line, cells in group
                 for triple in triples
                 if any(cells[at] for at in triple)
@@ -150,7 +150,8 @@ def _connective(words: set[str]) -> str:
     )
 
 
-def _test(field: str, operator: str, value: str, X: pd.DataFrame | None) -> str:
+def _test(cells: list[str], X: pd.DataFrame | None) -> str:
+    field, operator, value = cells
     words = " ".join(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", operator).lower().split())
     found = (s for s, each in _SIGNS.items() if re.fullmatch(rf"(?:is )?(?:{each})", words))
     if not field or (sign := next(found, None)) is None:
