@@ -102,7 +102,7 @@ class Attribute:
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.values)
+        return Vocabulary(self.values, self.loose)
 
     def find(self, value: Hashable) -> int:
         """Return a value's position among `values`, or -1; ``"1"`` finds 1 if nothing else does."""

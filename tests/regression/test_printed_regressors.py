@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeRegressor, export_text
 
-from ruleprune import InputError, RulePruneWarning, read_rules, verify
+from ruleprune import InputError, read_rules, verify
 
 X, Y = pd.DataFrame({"age": [20, 25, 40, 50, 60]}), [-1.5, -2, 4, 5, 6]
 PREDICTED = [-1.75, -1.75, 5, 5, 5]
@@ -142,8 +142,7 @@ def test_pmml_that_is_refused(model, message, read):
 
 def test_rulefits_table_without_rows(read):
     text = "rule,type,coef\nage,linear,0.5\nsize > 3,rule,-2\n"
-    with pytest.warns(RulePruneWarning, match="lacks the range"):
-        rules = read(text, task="regression", base_score=1)
-    assert rules.predict(pd.DataFrame({"age": [2, 4], "size": [1, 5]})).tolist() == [2, 1]
+    with pytest.raises(InputError, match="is clipped, at ends that the table lacks"):
+        read(text, task="regression", base_score=1)
     with pytest.raises(InputError, match="task='regression'"):
         read(text, base_score=1)

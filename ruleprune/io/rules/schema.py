@@ -7,7 +7,6 @@ from dataclasses import replace
 from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
-from unicodedata import normalize
 
 import pandas as pd
 
@@ -137,7 +136,7 @@ def find_outcome(parsed: ParsedSet, options: ReadOptions, tests: Lines) -> Attri
                 )
     elif y is not None:
         classes = _as_in_table(y, classes)
-    return Attribute(target, "ordinal" if ordered else "nominal", classes)
+    return Attribute(target, "ordinal" if ordered else "nominal", classes, loose=not parsed.sql)
 
 
 def _target(parsed: ParsedSet, tests: Lines, y: pd.Series | None) -> str:
@@ -171,7 +170,8 @@ def _implied(
         classes = with_mentioned(Attribute(target, "nominal"), named, parsed, False).values
         parsed.warnings += _doubts(classes, tests) if parsed.typed or parsed.sql else []
         return classes if parsed.typed or parsed.sql else _typed(classes, parsed)
-    known = Attribute(target, "nominal", y.cat.categories if _is_ordered(y) else infer_classes(y))
+    labels = y.cat.categories if _is_ordered(y) else infer_classes(y)
+    known = Attribute(target, "nominal", labels, loose=not parsed.sql)
     if named and len(known.values) > 1 and all(known.find(t.value) < 0 for t in named):
         test, line = next(reversed(named.items()))
         raise InputError(
@@ -270,6 +270,10 @@ def find_attributes(
         for name, own in tests_of.items()
         if own or name in declared or name != target
     }
+    if parsed.is_print_out:
+        attributes = {
+            name: replace(each, loose=bool(each.values)) for name, each in attributes.items()
+        }
     return list(attributes.values()), {
         n: attributes[own] for n, own in meant.items() if own in attributes
     }
@@ -284,14 +288,10 @@ def with_mentioned(
 ) -> Attribute:
     """Add the values that only the rules name, refusing slips and noting what a table lacks."""
     fresh: dict[Hashable, Hashable] = {}
-    known = replace(known, loose=parsed.is_print_out)
+    known = replace(known, loose=known.loose or parsed.is_print_out)
     for test, line in tests.items():
         for value in () if test.compares else test.values:
-            found = known.find(value)
-            if not known.loose and found >= 0 and type(value) is type(known.values[found]) is str:
-                is_same = normalize("NFC", str(value)) == normalize("NFC", str(known.values[found]))
-                found = found if is_same or truth_values(known) else -1
-            if found < 0 and (key := _key(value, parsed)) not in fresh:
+            if known.find(value) < 0 and (key := _key(value, parsed)) not in fresh:
                 fresh[key] = value
                 if not (parsed.typed or parsed.sql) and _CLAUSE.search(str(value)):
                     raise InputError(
@@ -369,7 +369,8 @@ def _of_column(name: str, column: pd.Series, tests: Lines) -> Attribute:
 
 def _key(value: Hashable, parsed: ParsedSet) -> Hashable:
     """Let 1 meet 1.0 in what a person types; a program spells each value in one way."""
-    return spelling_key(value) if parsed.typed and is_numeral(value) else value
+    is_text = isinstance(value, str) and not re.fullmatch(PLAIN_INTEGER, value)
+    return spelling_key(value) if parsed.typed and not is_text else value
 
 
 def _is_typo(value: Hashable, known: Attribute) -> bool:

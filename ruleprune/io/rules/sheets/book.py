@@ -14,7 +14,7 @@ from ruleprune.core.schema import Attribute
 from ruleprune.core.task import REGRESSION
 from ruleprune.errors import InputError, RulePruneError
 from ruleprune.io.numerals import finite_pattern
-from ruleprune.io.rules.formats import iguanas
+from ruleprune.io.rules import rule_strings
 from ruleprune.io.rules.parsed import NEVER, ParsedRule, ParsedSet, ReadOptions
 from ruleprune.io.rules.predicates import Translator
 from ruleprune.io.rules.sheets.actions import (
@@ -331,8 +331,8 @@ def _formula(text: str, translator: Translator, options: ReadOptions) -> Formula
     """Read SQL or else, as for ``colour in {red, blue}``, a typed condition."""
     if not text:
         raise InputError("the condition is empty. Fill it in, or delete the row.")
-    if iguanas.COLUMN.search(text):
-        return iguanas.formula(text, translator)
+    if rule_strings.COLUMN.search(text):
+        return rule_strings.formula(text, translator)
     text = _LEAD.sub("", text)
     text = text if "'" in text else text.translate(_PLAIN)
     try:
