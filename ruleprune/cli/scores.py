@@ -87,31 +87,51 @@ def scorecard(
     inputs: Inputs,
     rules_file: RulesFile,
     table: TableFile,
-    max_points: Annotated[int, typer.Option(help="The most points of one rule.")] = 10,
+    max_points: Annotated[
+        int | None, typer.Option(help="The most points of one rule; by default, 10.")
+    ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="SCORE,ODDS", help="A lender's scale: 600,50 is 600 at 50 to 1."),
+    ] = None,
+    pdo: Annotated[float | None, typer.Option(help="The points that double the odds.")] = None,
     output: RulesOutput = None,
     integers: Annotated[
         bool, typer.Option("--integers", help="Write whole points as weights, not log-odds.")
     ] = False,
     risks: Annotated[Path | None, typer.Option(help="Write each score's risk, as CSV.")] = None,
+    bins: Annotated[Path | None, typer.Option(help="Write the bins, as CSV.")] = None,
+    reasons: Annotated[
+        Path | None, typer.Option(help="Write the reasons for each row of --test, as CSV.")
+    ] = None,
     test: HeldOutFile = None,
     report: ReportOutput = None,
     json: AsJson = False,
 ) -> None:
     """Give a few rules whole-number points, and each score its risk."""
     import ruleprune as rp
+    from ruleprune.pruning.catalog import parse_value
 
+    if reasons and not test:
+        raise RulePruneError("--reasons are those of the rows of --test. Give that too.")
+    anchor: Any = base and tuple(map(parse_value, base.split(",")))
     check_rules_output(output)
-    check_outputs(output, risks, report, inputs=(rules_file, table, test))
+    check_outputs(output, risks, bins, reasons, report, inputs=(rules_file, table, test))
     rules, rows = inputs.rules_and_table(rules_file, table)
     held_out = inputs.table(test, rules) if test else None
-    card = rp.scorecard(rules, *rows, max_points, positive=inputs.positive)
-    score = held_out and rp.evaluate(card.rules, *held_out, positive=card.positive)
+    card = rp.scorecard(rules, *rows, max_points, base=anchor, pdo=pdo, positive=inputs.positive)
+    score = held_out and rp.evaluate(card, *held_out)
     if report:
         rp.write_report(card, report, train=rows, test=held_out)
     if risks:
         write_table(card.risks, risks)
+    if bins:
+        write_table(card.bins, bins)
+    if reasons and held_out:
+        write_table(card.reasons(held_out[0]), reasons)
     if output:
-        rp.write_rules(card.integer_rules if integers else card.rules, output)
+        written: Any = card.integer_rules if integers else card
+        rp.write_rules(written, output)
     if json:
         print_json(card.to_dict() | ({"test": score.to_dict(rule_counts=False)} if score else {}))
     else:

@@ -26,7 +26,7 @@ from ruleprune.text.display import RULES_SHOWN, counted
 MAX_PAIRS = 100_000_000
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Stability:
     """The result of `stability`.
 
@@ -150,7 +150,9 @@ def stability(
         jaccard=nearest.mean(axis=0),
     )
     left_out = np.array([np.bincount(rows, minlength=len(X)) == 0 for rows in samples])
-    return Stability(rules, table, _agreement(refits, X, left_out), refits)
+    return Stability(
+        rules=rules, table=table, agreement=_agreement(refits, X, left_out), refits=refits
+    )
 
 
 def _drawn(rows: Ints, share: float | None, rng: np.random.Generator) -> Ints:

@@ -19,11 +19,13 @@ def folder(tmp_path, monkeypatch):
 
 def test_scorecard_prints_and_writes_the_card():
     line = "scorecard rules.txt t.csv --positive bad"
-    assert "+1  zone = north" in run(f"{line} -o card.json --risks risks.csv")
+    assert "80.0%  zone = north" in run(f"{line} -o card.json --risks risks.csv")
     assert pd.read_csv("risks.csv")["observed"].tolist() == [0.1, 0.8]
     assert data("evaluate card.json t.csv")["brier"] == pytest.approx(0.125, abs=0.005)
     assert data(f"{line} -o whole.json --integers")["points"][0]["points"] == 1
     assert rp.read_rules("whole.json").weights.tolist() == [1]
+    assert "20 more points" in run(f"{line} --base 600,50 -o card.pmml --bins bins.csv")
+    assert pd.read_csv("bins.csv")["rows"].tolist() == [50, 50, 0]
     assert "t.csv" in run(f"{line} --risks t.csv", status=1)
 
 

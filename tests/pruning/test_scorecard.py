@@ -91,7 +91,7 @@ def test_users_text_stays_text_in_a_notebook():
         [rp.Rule([rp.Condition("<i>", "=", "<b>")], "<u>", name="<s>")], default="ok"
     )
     card = rp.scorecard(rules, X, y, positive="<u>")
-    for tag in "ibus":
+    for tag in "ibu":
         assert f"<{tag}>" in str(card) and f"<{tag}>" not in card._repr_html_()
         assert f"&lt;{tag}&gt;" in card._repr_html_()
 
@@ -104,6 +104,9 @@ def test_users_text_stays_text_in_a_notebook():
         (["good", "late", "late"], {"max_points": 0}, "max_points"),
         (["good", "late", "late"], {"max_points": 10**6}, "at most 1,000"),
         (["good", "late", "late"], {"positive": "lat"}, "late"),
+        (["good", "late", "late"], {"pdo": 20, "max_points": 5}, "those or max_points"),
+        (["good", "late", "late"], {"base": 600}, "such as"),
+        (["good", "late", "late"], {"pdo": 0}, "pdo must"),
     ],
 )
 def test_refusals(y, options, message):
@@ -118,3 +121,84 @@ def test_rows_of_one_score_have_exactly_one_risk(max_points):
     risks, scores = card.rules.predict_proba(X)[:, 0], card.score(X)
     assert len(set(risks)) == len(set(scores))
     assert rp.evaluate(card.rules, X, y).auc == pytest.approx(roc_auc_score(y == "late", scores))
+
+
+def applicants(n=3000, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "age": np.where(rng.random(n) < 0.1, np.nan, rng.integers(18, 80, n)),
+            "debt": rng.random(n).round(2),
+            "home": rng.choice(["own", "rent", "a & b", "van", None], n),
+        }
+    )
+    effects = [
+        ([rp.Condition("age", "<", 25, missing=True)], 0.9),
+        ([rp.Condition("age", "<", 40)], 0.5),
+        ([rp.Condition("age", "!=", 50)], -0.6),
+        ([rp.Condition("home", "in", ["own", "a & b"])], -0.7),
+        ([rp.Condition("home", "!=", "own", missing=True)], 0.5),
+        ([rp.Condition("debt", ">", 0.6), rp.Condition("home", "=", "rent")], 1.2),
+    ]
+    listed = [rp.Rule(body, "bad" if w > 0 else "good", abs(w)) for body, w in effects]
+    rules = rp.RuleSet(listed, None, "vote", "good", intercept={"good": 2.5}, link="softmax")
+    return rules, X, np.where(rng.random(n) < rules.predict_proba(X)[:, 0], "bad", "good")
+
+
+SCALES = pytest.mark.parametrize("scale", [{}, {"base": (600, 50), "pdo": 20}], ids=str)
+
+
+def test_a_lenders_scale_has_its_base_and_doubles_the_odds():
+    rules, X, y = applicants()
+    card = rp.scorecard(rules, X, y, base=(600, 50), pdo=20)
+    risk = card.rules.predict_proba(X)[:, 0]
+    assert (1 - risk) / risk == pytest.approx(50 * 2 ** ((card.score(X) - 600) / 20))
+    assert card.integer_rules.predict(X).tolist() == card.score(X).tolist()
+    assert card.bands()["rows"].sum() == len(X) and len(card.bands(X, y)) <= 21
+
+
+@SCALES
+def test_the_cut_off_stays_and_moves_no_risk(scale):
+    rules, X, y = applicants()
+    card = rp.scorecard(rules.with_cutoff(0.12), X, y, **scale)
+    risk, scores = card.rules.predict_proba(X)[:, 0], card.score(X)
+    assert (card.positive, card.rules.cutoff) == ("bad", 0.12)
+    assert risk.mean() == pytest.approx(np.mean(y == "bad"), rel=0.02)
+    is_flagged = scores <= card.cutoff_score if scale else scores >= card.cutoff_score
+    assert (is_flagged == (risk >= 0.12)).all()
+    assert rp.evaluate(card, X, y).alert_rate == is_flagged.mean() > 0
+
+
+@SCALES
+def test_bins_part_the_rows_and_reasons_are_the_worst_bins(scale):
+    rules, X, y = applicants()
+    card = rp.scorecard(rules, X, y, **scale)
+    bins = card.bins.set_index("bin")
+    assert bins.index[bins.attribute == "age"].tolist() == [
+        *("age < 25", "25 <= age < 40", "40 <= age < 50", "age = 50", "age > 50", "age is missing")
+    ]
+    assert set(bins.groupby("attribute")["rows"].sum()) == {len(X)}
+    assert bins.loc["age is missing", "observed"] == np.mean(y[X.age.isna()] == "bad")
+    assert card.start + bins["points"] @ bins["rows"] / len(X) == pytest.approx(
+        card.score(X).mean()
+    )
+    row = pd.DataFrame({"age": [20], "debt": [0.9], "home": ["rent"]}, ["x"])
+    assert card.reasons(row, top=1)[["row", "rank", "attribute"]].to_numpy().tolist() == [
+        ["x", 1, "debt & home"]
+    ]
+    assert card.reasons(row.assign(age=60, home="own")).empty
+
+
+@SCALES
+def test_a_pmml_engine_gives_the_score_the_risk_and_the_reasons(scale, tmp_path):
+    pypmml = pytest.importorskip("pypmml")
+    rules, X, y = applicants()
+    card, X = rp.scorecard(rules, X, y, **scale), applicants(60, seed=1)[1]
+    rp.write_rules(card, tmp_path / "card.pmml")
+    engine = pypmml.Model.load(str(tmp_path / "card.pmml"))
+    assert engine.modelElement == "Scorecard"
+    found = pd.DataFrame([dict(engine.predict(row.dropna().to_dict())) for _, row in X.iterrows()])
+    assert found["score"].tolist() == card.score(X).tolist()
+    assert found["risk"].to_numpy() == pytest.approx(card.rules.predict_proba(X)[:, 0])
+    for reason in card.reasons(X).itertuples():
+        assert found.loc[reason.row, f"reason_{reason.rank}"] == reason.text

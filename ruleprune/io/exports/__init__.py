@@ -110,6 +110,12 @@ def write_rules(
     """
     from ruleprune.core.ruleset import RuleSet
 
+    if hasattr(rules, "exported"):  # A scorecard knows which of its forms to write.
+        form = rules.exported(format or output_format(path), output)
+        if isinstance(form, str):
+            write_text(path, form)
+            return
+        rules = form
     if not isinstance(rules, RuleSet):
         raise RulePruneError(
             f"rules must be a RuleSet, not a {type(rules).__name__}. Pass a result's .rules, "
