@@ -1,6 +1,6 @@
 """A set of rules with the policy that makes it a classifier."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, overload
@@ -26,13 +26,14 @@ from ruleprune.core.policies import (
     make_policy,
     task_of,
 )
+from ruleprune.core.reasons import WORDING, reasons_frame
 from ruleprune.core.rule import Rule
 from ruleprune.core.scan import ChunkedDataset, Scan, labelled_dataset
 from ruleprune.core.schema import Schema, implied_schema, with_exposure
 from ruleprune.core.task import find_task
 from ruleprune.engine.arrays import Floats, Ints, Totals, owners
 from ruleprune.engine.matcher import Matcher
-from ruleprune.errors import RulePruneError, suggestion
+from ruleprune.errors import RulePruneError, check_count, suggestion
 from ruleprune.logic.clearing import clearing_columns
 from ruleprune.text import display
 
@@ -384,6 +385,63 @@ class RuleSet:
             positive = self.positive if positive is None else positive
             table = table.join(clearing_columns(self._packed.for_deciding, data, positive, fixed))
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def reasons(self, X: Table, top: int = 4, positive: Hashable | None = None) -> pd.DataFrame:
+        """Return the rules that push each row furthest towards the positive class.
+
+        A push is measured against the average training row or, if the rules have no counts,
+        against a row on which none fires. So a protective rule that does not fire is a reason
+        too. For a number, the reasons are what raises it. In a list, the one reason is the
+        deciding rule, with its probability less the base rate; the fallback has the id -1.
+
+        Parameters
+        ----------
+        X : table
+        top : int
+            The most reasons for a row. One that nothing pushes that way has none.
+        positive : label, optional
+            By default the set's.
+
+        Returns
+        -------
+        DataFrame
+            A line a reason: the ``row`` (its label, if `X` is a frame), the ``rank`` from 1, the
+            id of the ``rule``, its ``text`` (see `with_reasons`), and the push in ``points``.
+
+        Examples
+        --------
+        >>> late, settled = Condition("late", ">", 2), Condition("years", ">=", 5)
+        >>> X = pd.DataFrame({"late": [3, 0, 0, 0], "years": [1, 9, 7, 2]})
+        >>> book = RuleSet([Rule([late], 40), Rule([settled], -20)], policy="sum", cutoff=30)
+        >>> book.with_stats(X, [1, 0, 0, 0]).reasons(X)
+           row  rank  rule              text  points
+        0    0     1     0          late > 2    30.0
+        1    0     2     1  NOT (years >= 5)    10.0
+        2    3     1     1  NOT (years >= 5)    10.0
+        """
+        check_count("top", top)
+        frame = reasons_frame(self._packed, matcher_of(self, X), top, positive)
+        if isinstance(X, pd.DataFrame) and not X.index.equals(pd.RangeIndex(len(X))):
+            frame["row"] = X.index.to_flat_index().take(frame["row"])
+        return frame
+
+    def with_reasons(self, wordings: Mapping[int | str, str]) -> Self:
+        """Return the same rules with their owner's words for `reasons`, given by id or by name.
+
+        The words are given when the rule counts against a row, so for a protective rule they say
+        what the row lacks. They are kept as the rule's ``meta["reason"]``.
+        """
+        arrays = self._packed
+        places: dict[Any, int] = {id: at for at, id in enumerate(arrays.ids.tolist())}
+        places |= {name: at for at, name in enumerate(self.names) if name}
+        meta = [{}] * len(self) if arrays.meta is None else arrays.meta.tolist()
+        for key, words in wordings.items():
+            if key not in places:
+                raise RulePruneError(
+                    f"no rule has the id or name {key!r}. {suggestion(key, places)}"
+                )
+            meta[places[key]] = {**(meta[places[key]] or {}), WORDING: str(words)}
+        return self._of(replace(arrays, meta=builder.object_column(meta)))
 
     def covers(self, X: Table) -> Any:
         """Return a sparse Boolean array, rows by rules, of which rules fire on which rows."""

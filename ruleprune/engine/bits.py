@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ruleprune.engine.arrays import Bools, Ints, Words
-from ruleprune.engine.threads import inlined
+from ruleprune.engine.threads import inlined, kernel
 
 ZERO = np.uint64(0)
 ONE = np.uint64(1)
@@ -92,3 +92,21 @@ def list_bits(words: Words, positions: Ints) -> int:
             found += 1
             word &= word - ONE
     return found
+
+
+@kernel
+def first_set_bits(bitsets: Words, firsts: Ints) -> None:
+    """Fill each row of `firsts` with the numbers of the first bitsets that hold that row."""
+    n_rows, most = firsts.shape
+    for index in range(bitsets.shape[1]):
+        n_found = np.zeros(64, np.int64)
+        wanting = ~ZERO if 64 * index + 64 <= n_rows else bit(n_rows) - ONE
+        for number in range(len(bitsets)):
+            word = bitsets[number, index] & wanting
+            while word:
+                place = lowest_bit(word)
+                firsts[64 * index + place, n_found[place]] = number
+                n_found[place] += 1
+                if n_found[place] == most:
+                    wanting ^= bit(place)
+                word &= word - ONE

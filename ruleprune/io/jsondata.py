@@ -138,6 +138,8 @@ def as_json(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return [as_json(item) for item in value]
     value = plain(value)
+    if isinstance(value, Decimal) and value.is_finite() and Decimal(repr(float(value))) == value:
+        return float(value)
     if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return None if pd.isna(value) else str(value)

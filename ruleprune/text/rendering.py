@@ -166,11 +166,16 @@ def conclusion_text(classes: Collection[Hashable], outcome: AttributeLike) -> st
 
 def rule_text(alternatives: Sequence[Sequence[str]], conclusion: str) -> str:
     """Join each alternative's conditions, and a conclusion."""
+    return f"IF {body_text(alternatives)} THEN {conclusion}"
+
+
+def body_text(alternatives: Sequence[Sequence[str]]) -> str:
+    """Join each alternative's conditions."""
     parts = [
         f"({' AND '.join(each)})" if len(each) > 1 < len(alternatives) else " AND ".join(each)
         for each in alternatives
     ]
-    return f"IF {' OR '.join(parts) or 'TRUE'} THEN {conclusion}"
+    return " OR ".join(parts) or "TRUE"
 
 
 def _expression_test(test: Test) -> str:
