@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ruleprune.core.packed import PackedRules
-from ruleprune.core.policies import Decisions, Sum, linear_bases
+from ruleprune.core.policies import Decisions, Points, Sum, linear_bases
 from ruleprune.engine.arrays import Floats, Ints, offsets_of, owners
 from ruleprune.engine.evidence import CONFLICT
 from ruleprune.engine.matcher import Matcher
@@ -97,6 +97,10 @@ def _effects(rules: PackedRules, matcher: Matcher, row: Ints, rule: Ints) -> Flo
 
 def _favours(rules: PackedRules, table: Any, rule: Ints, label: Ints) -> Floats:
     """Return how strongly each rule favours a label, or minus infinity if it does not."""
+    if isinstance(rules.policy, Points):
+        is_flagged = label == rules.policy.ties(len(rules.schema.classes))[0]
+        push = rules.weights_or_ones[rule] * np.where(is_flagged, 1, -1)
+        return np.where(push > 0, push, -np.inf)
     own = table[rule, label] if len(rule) else np.zeros(0)
     if rules.scores is not None and rules.policy.votes:
         lead = own - rules.scores.mean(axis=1)[rule]

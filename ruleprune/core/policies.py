@@ -115,6 +115,7 @@ class Policy:
     weigh_by: ClassVar[str | None] = None
     links: ClassVar[tuple[str, ...]] = LINKS
     task: ClassVar[Task] = CLASSIFICATION
+    sign: ClassVar[str] = "="  # Between the target and a rule's number.
     # By task and name: "first" is the name of a list of any task.
     registry: ClassVar[dict[tuple[str, str], type["Policy"]]] = {}
 
@@ -256,9 +257,9 @@ class Policy:
         factors, start, ties = self.decision_terms(sets.shape[1])
         settings = start, ties, self.fallback
         if self.ranked:
-            standing = np.empty(len(index))
-            standing[self.checked_order(rules)] = np.arange(len(index), 0, -1)
-            amounts = standing * sets.shape[1] + self.own_classes(rules)
+            precedence = np.empty(len(index))
+            precedence[self.checked_order(rules)] = np.arange(len(index), 0, -1)
+            amounts = precedence * sets.shape[1] + self.own_classes(rules)
             slots = np.zeros(len(index), np.int64)
             return Evidence(RANKED, np.arange(len(index) + 1), slots, amounts, *settings)
         table = csr_array(self.contributions(rules), dtype=float)
@@ -347,7 +348,6 @@ class NumericPolicy(Policy, is_base=True):
 
     task = REGRESSION
     links: ClassVar[tuple[str, ...]] = ("identity",)
-    sign: ClassVar[str] = "="
 
     link: str = "identity"
     otherwise: float | None = None

@@ -6,21 +6,23 @@ Just one of the two is above zero, and it is the same number on every row.
 """
 
 from collections.abc import Hashable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ruleprune.core.condition import Condition
 from ruleprune.core.counts import UNKNOWN
 from ruleprune.core.decision import positive_position
-from ruleprune.core.packed import PackedRules, unpack_bodies
+from ruleprune.core.packed import PackedRules, unpack_bodies, unpack_conditions
 from ruleprune.core.policies import Sum, linear_bases, linked
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.engine.bits import first_set_bits
 from ruleprune.engine.matcher import Matcher
 from ruleprune.errors import RulePruneError
-from ruleprune.text.display import condition_texts
-from ruleprune.text.rendering import body_text, value_text
+from ruleprune.text.display import shown_schema
+from ruleprune.text.rendering import body_text, condition_text, value_text
 
 WORDING = "reason"  # The key in a rule's `meta`.
 NO_RULE_TEXT = "no rule fires"
@@ -105,15 +107,24 @@ def _above_average(rules: PackedRules, positive: Hashable | None) -> Floats:
 
 def _texts(rules: PackedRules, positions: Ints, fires: Bools) -> list[str]:
     """Return each reason in its owner's words, or else as conditions."""
-    bodies = unpack_bodies(rules.bodies, condition_texts(rules))
+    schema = shown_schema(rules)
+    bodies = unpack_bodies(rules.bodies, unpack_conditions(rules.bodies.table, schema))
+
+    @cache
+    def written(condition: Condition) -> str:
+        return condition_text(condition, schema[condition.attribute])
+
     texts = []
     for at, does_fire in zip(positions.tolist(), fires.tolist(), strict=True):
         if at < 0:
             texts.append(NO_RULE_TEXT)
         elif wording := _wording(rules, at):
             texts.append(wording)
+        elif not does_fire and list(map(len, bodies[at])) == [1]:
+            texts.append(written(~bodies[at][0][0]))
         else:
-            texts.append(body_text(bodies[at]) if does_fire else f"NOT ({body_text(bodies[at])})")
+            text = body_text([list(map(written, each)) for each in bodies[at]])
+            texts.append(text if does_fire else f"NOT ({text})")
     return texts
 
 

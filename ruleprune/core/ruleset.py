@@ -414,10 +414,10 @@ class RuleSet:
         >>> X = pd.DataFrame({"late": [3, 0, 0, 0], "years": [1, 9, 7, 2]})
         >>> book = RuleSet([Rule([late], 40), Rule([settled], -20)], policy="sum", cutoff=30)
         >>> book.with_stats(X, [1, 0, 0, 0]).reasons(X)
-           row  rank  rule              text  points
-        0    0     1     0          late > 2    30.0
-        1    0     2     1  NOT (years >= 5)    10.0
-        2    3     1     1  NOT (years >= 5)    10.0
+           row  rank  rule                             text  points
+        0    0     1     0                         late > 2    30.0
+        1    0     2     1  (years < 5 OR years is missing)    10.0
+        2    3     1     1  (years < 5 OR years is missing)    10.0
         """
         check_count("top", top)
         frame = reasons_frame(self._packed, matcher_of(self, X), top, positive)

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from ruleprune.core.measures import Measure, compute_measure, measure_name
 from ruleprune.core.packed import UNKNOWN, PackedRules, unpack_bodies, unpack_conditions
-from ruleprune.core.policies import Mean, NumericPolicy, Points, Sum, linked
+from ruleprune.core.policies import Mean, Points, Sum, linked
 from ruleprune.core.schema import Schema, usual_positive
 from ruleprune.core.times import as_time
 from ruleprune.engine.arrays import Floats, Totals
@@ -129,7 +129,7 @@ def endings(rules: PackedRules, exact: bool = False) -> list[str]:
 
 def value_endings(rules: PackedRules, exact: bool = False) -> list[str]:
     """Write what each rule does to a numeric target."""
-    assert rules.values is not None and isinstance(rules.policy, NumericPolicy)
+    assert rules.values is not None
     amounts = [number_text(value, exact) for value in rules.values.tolist()]
     for at in np.flatnonzero(rules.is_linear).tolist():
         assert rules.linear is not None
@@ -258,13 +258,12 @@ def _cutoff_lines(rules: PackedRules) -> list[str]:
 
 def _ending_lines(rules: PackedRules, exact: bool) -> list[str]:
     """Write the intercept, if there is one, and the fallback."""
-    if isinstance(policy := rules.policy, NumericPolicy):
-        target = value_text(rules.schema.target)
-        if isinstance(policy, Sum):
-            start = f"START with {number_text(policy.start(1)[0], exact)}"
-            return [start + _LINK_REMARKS[policy.link].format(target=target)]
-        if policy.otherwise is not None:
-            return [f"ELSE {target} = {number_text(policy.otherwise, exact)}"]
+    policy, target = rules.policy, value_text(rules.schema.target)
+    if isinstance(policy, Sum):
+        start = f"START with {number_text(policy.start(1)[0], exact)}"
+        return [start + _LINK_REMARKS[policy.link].format(target=target)]
+    if rules.values is not None and (number := policy.default_of(rules.schema)) is not None:
+        return [f"ELSE {target} = {number_text(number, exact)}"]
     lines, intercept = [], rules.policy.start(len(rules.schema.classes))
     if intercept.any():
         lines.append(f"START with {_scores_text(rules, intercept)}")

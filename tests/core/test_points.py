@@ -37,6 +37,11 @@ def test_points_may_be_weights_of_rules_for_the_flag():
         RuleSet([*rules, Rule([], "pass")], None, "points", cutoff=40)
 
 
+def test_the_rules_that_decided_are_those_whose_points_went_that_way():
+    rows = pd.DataFrame({"a": [9, 0], "b": [9, 9], "c": [9, 9]})
+    assert book(cutoff=40).explain(rows)["decided"].tolist() == [[0, 2], [3]]
+
+
 def test_tiers_give_actions_and_follow_the_cutoff():
     tiered = book(tiers={70: "block", 30: "review", 0: "log"}, default_action="allow")
     expected = np.select(

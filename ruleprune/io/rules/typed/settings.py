@@ -11,7 +11,6 @@ from ruleprune.core.packed import PackedRules
 from ruleprune.core.policies import INVERSE_LINKS, LINKS, Sum, task_of
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import DTYPES, TASKS, Attribute, with_exposure
-from ruleprune.core.task import CLASSIFICATION
 from ruleprune.errors import InputError, RulePruneError, check_choice
 from ruleprune.io.jsondata import DAMAGE, check_version, from_label, from_numbers, to_label
 from ruleprune.io.rules.parsed import ParsedSet
@@ -38,7 +37,7 @@ def settings_of(rules: RuleSet) -> dict[str, Any]:
     settings = {
         "format": FORMAT,
         "version": version,
-        "task": None if schema.task == CLASSIFICATION else schema.task,
+        "task": None if classes else schema.task,  # Classes tell the task themselves.
         "policy": policy.name,
         "link": policy.link,
         "target": schema.target,
@@ -67,7 +66,7 @@ def settings_of(rules: RuleSet) -> dict[str, Any]:
             for each in schema.attributes
         ],
     }
-    if schema.task != CLASSIFICATION:
+    if not classes:
         del settings["classes"], settings["ordered"]
     return {key: value for key, value in settings.items() if value is not None}
 
@@ -130,7 +129,8 @@ def _apply(parsed: ParsedSet, key: str, value: Any) -> None:
             check_choice("the task", value, TASKS)
             parsed.task = value
         case "policy":
-            parsed.task = "regression" if task_of(value) == "regression" else parsed.task
+            if parsed.task == ParsedSet.task:  # None was named, so the policy may tell.
+                parsed.task = task_of(value)
             stored_policy(value, parsed.task)
             parsed.policy, parsed.names_policy = value, True
         case "link":
