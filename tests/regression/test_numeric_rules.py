@@ -69,9 +69,9 @@ def test_rules_that_the_rows_do_not_need_can_go(rules):
 
 def test_a_sum_prints_its_start_and_terms():
     assert repr(HOUSES).splitlines()[1:] == [
-        "large: IF x > 1 THEN y += 5",
-        "IF colour = red THEN y += -7.5",
-        "IF z is present THEN y += 2 * (clip(z, 0, 2) - 1)",
+        "0: large: IF x > 1 THEN y += 5",
+        "1: IF colour = red THEN y += -7.5",
+        "2: IF z is present THEN y += 2 * (clip(z, 0, 2) - 1)",
         "START with 10",
     ]
 
