@@ -1,5 +1,6 @@
 """Reading and atomic writing of files, with errors that name the file."""
 
+import codecs
 import gzip
 import os
 import secrets
@@ -119,8 +120,18 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
 
 def decoded(content: bytes, path: FilePath, encoding: str | None) -> str:
     """Do the work of `read_text` on a file's content."""
+    with decoding(path, encoding) as codec:
+        text = content.decode(codec)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+@contextmanager
+def decoding(path: FilePath, encoding: str | None, is_whole: bool = True) -> Iterator[str]:
+    """Yield the codec of a file, and explain its errors; only a whole file tells their line."""
     try:
-        text = content.decode(encoding or "utf-8-sig")
+        yield codecs.lookup(encoding or "utf-8-sig").name
+    except (KeyError, IndexError):
+        raise
     except LookupError as error:
         raise InputError(f"{encoding!r} is no encoding. Try 'cp1252' or 'utf-16'.", path) from error
     except UnicodeDecodeError as error:
@@ -128,9 +139,8 @@ def decoded(content: bytes, path: FilePath, encoding: str | None) -> str:
             f"is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, "
             "such as encoding='cp1252' or 'utf-16' (--encoding).",
             path,
-            error.object.count(b"\n", 0, error.start) + 1,
+            error.object.count(b"\n", 0, error.start) + 1 if is_whole else None,
         ) from error
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 @contextmanager

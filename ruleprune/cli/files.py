@@ -7,7 +7,7 @@ import typer
 
 from ruleprune.cli.options import AsJson, RulesFile, TrainingFile, reading
 from ruleprune.cli.output import check_outputs, describe, print_json, write_table
-from ruleprune.errors import RulePruneError, suggestion
+from ruleprune.errors import RulePruneError, suggestion, warn
 from ruleprune.io.load import Inputs, about, split_commas
 
 
@@ -126,6 +126,12 @@ def predict(
         _predict_scan(inputs, rules_file, table, output, kept, proba, json)
         return
     rules, X = inputs.rules_and_rows(rules_file, table)
+    file = inputs.table_file(table)
+    if file.first_empty_row is not None:
+        warn(
+            f"Row {file.first_empty_row + 1} has only empty cells and is left out, so the later "
+            "predictions do not line up with the file's rows. Delete it, or use --keep."
+        )
     if clear:
         rows = rules.explain(X, clear=True, positive=inputs.positive, fixed=split_commas(fixed))
     else:
@@ -137,11 +143,11 @@ def predict(
         shares = rules.predict_proba(X)
         rows[[f"p({label})" for label in rules.classes]] = shares
     for name in reversed(kept):
-        if name not in X.X:
-            raise RulePruneError(f"--keep finds no column {name!r}. {suggestion(name, X.names)}")
+        if name not in file.names:
+            raise RulePruneError(f"--keep finds no column {name!r}. {suggestion(name, file.names)}")
         if name in rows:
             raise RulePruneError(f"--keep names {name!r}, which is written anyway. Leave it out.")
-        rows.insert(1, name, X.X[name].array)
+        rows.insert(1, name, X.X[name].array if json and name in X.X else file.written(name))
     if json:
         print_json({"predictions": rows})
     for name in ("decided", "fired") if explain or clear else ():

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from ruleprune.errors import RulePruneError
-from ruleprune.io.load import Inputs
+from ruleprune.io.load import Inputs, split_commas
 
 RulesFile = Annotated[Path, typer.Argument(metavar="RULES", help="A rule file, in any format.")]
 TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A table with a class column.")]
@@ -50,22 +50,52 @@ CostList = Annotated[
 ]
 
 
+_Text, _Texts = str | None, list[str] | None
+_ON_TABLES: dict[str, tuple[Any, str]] = {
+    "target": (_Text, "The class column; by default, the last."),
+    "task": (_Text, "regression, if the target is a number, or classification."),
+    "nominal": (_Texts, "Columns of codes, as a,b or all."),
+    "format": (_Text, "The table's format, if it is not recognised."),
+    "encoding": (_Text, "The files' encoding, if not UTF-8."),
+    "separator": (_Text, "The mark between cells."),
+    "decimal": (_Text, "The decimal mark."),
+    "missing": (_Texts, "A mark of a missing value; repeatable."),
+    "header": (int | None, "The line with the columns' names, or 0."),
+    "sheet": (_Text, "The sheet of a workbook."),
+    "metadata": (Path | None, "ruleLearn's JSON, or C4.5's .names."),
+    "sample_weight": (_Text, "The column of the rows' weights."),
+    "scan": (bool, "Read a large Parquet or CSV file in chunks, as a folder is."),
+}
+_ON_RULES: dict[str, tuple[Any, str]] = {
+    "rules_format": (_Text, "Their format, if it is not recognised."),
+    "classes": (_Texts, "The classes in order, as a,b,c."),
+    "positive": (_Text, "The class that is an alert, or that rules without a conclusion give."),
+    "index": (int | None, "Which of a file's rule sets, from 0."),
+    "whole": (bool, "Keep each rule with an OR as one rule."),
+    "base_score": (_Text, "An XGBoost dump's base score, or one a class as a,b,c."),
+    "dialect": (_Text, "The database that SQL was written for."),
+    "policy": (_Text, "first, best, vote, unanimous, dominance or module:Class."),
+    "weights": (_Text, "Weigh the rules by this measure."),
+}
+
+
 def reading(
     *, rules: bool, counts_rows: bool = True, scans: bool = False
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command the options of `Inputs`, which it receives as its argument ``inputs``."""
+    unwanted = {"sample_weight": not counts_rows, "scan": not scans}
+    panels = {"Reading tables": _ON_TABLES, "Reading rules": _ON_RULES if rules else {}}
     shared = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for parameter in inspect.signature(Inputs).parameters.values()
-        if (rules or parameter.name not in Inputs.FOR_RULES)
-        and (counts_rows or parameter.name != "sample_weight")
-        and (scans or parameter.name != "scan")
+        _parameter(name, kind, help, panel)
+        for panel, table in panels.items()
+        for name, (kind, help) in table.items()
+        if not unwanted.get(name)
     ]
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def gathered(**options: Any) -> None:
-            inputs = Inputs(**{parameter.name: options.pop(parameter.name) for parameter in shared})
+            inputs = _inputs({parameter.name: options.pop(parameter.name) for parameter in shared})
             inputs.takes_scans = scans
             command(inputs=inputs, **options)
 
@@ -75,6 +105,34 @@ def reading(
         return gathered
 
     return decorate
+
+
+def _parameter(name: str, kind: Any, help: str, panel: str) -> inspect.Parameter:
+    flag = f"--{name.replace('_', '-')}"
+    option = typer.Option(flag, help=help, rich_help_panel=panel, show_default=False)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=False if kind is bool else None,
+        annotation=Annotated[kind, option],
+    )
+
+
+def _inputs(given: dict[str, Any]) -> Inputs:
+    """Turn the lists that a shell gives as text into values."""
+    nominal = split_commas(given["nominal"])
+    given["nominal"] = "all" if nominal == ["all"] else nominal or None
+    given["missing"] = given["missing"] or None
+    given["classes"] = split_commas(given.get("classes"))
+    if (text := given.get("base_score")) is not None:
+        try:  # XGBoost's configuration prints it in brackets.
+            scores = [float(each) for each in text.strip("[] ").split(",")]
+        except ValueError as error:
+            raise RulePruneError(
+                f"--base-score takes a number, or one a class as a,b,c, not {text!r}."
+            ) from error
+        given["base_score"] = scores if scores[1:] else scores[0]
+    return Inputs(**given)
 
 
 def pairs(flag: str, texts: list[str] | None, form: str = "NAME=VALUE") -> dict[str, Any]:

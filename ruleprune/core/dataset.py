@@ -14,6 +14,7 @@ from ruleprune.core.frames import (
     aligned,
     as_frame,
     as_labels,
+    declared_weights,
     encode_column,
     encode_labels,
     infer_attribute,
@@ -210,6 +211,7 @@ class Dataset:
         frame = self.X if X is None or isinstance(X, Dataset) else as_frame(X)
         values = row_numbers("value", value, X, frame, gaps=0).astype(float)
         if len(values) > len(self):
+            sample_weight = declared_weights(frame) if sample_weight is None else sample_weight
             values = values[row_numbers("sample_weight", sample_weight, None, frame) > 0]
         return replace(self, values=values)
 
@@ -342,6 +344,8 @@ def _weighted(
 ) -> tuple[pd.DataFrame, pd.Series | None, Totals | None]:
     """Pair rows, classes and weights, and leave out the rows that weigh nothing."""
     y = None if y is None else as_labels(paired("y", y, X), len(frame))
+    if sample_weight is None and y is not None:
+        sample_weight = declared_weights(frame)
     if sample_weight is None:
         return frame, y, None
     weights = row_numbers("sample_weight", sample_weight, X, frame)

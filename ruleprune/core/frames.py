@@ -4,16 +4,17 @@ from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from ruleprune.core.schema import Attribute, Schema
 from ruleprune.core.task import decode_labels  # noqa: F401
 from ruleprune.core.times import DAY, TIMES, column_seconds, time_dtype, to_seconds
-from ruleprune.core.values import in_order, is_number, spelling_key
+from ruleprune.core.values import in_order, is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.engine.threads import kernel
 from ruleprune.errors import RulePruneError, listing, suggestion, warn
@@ -21,7 +22,20 @@ from ruleprune.text.numbers import is_short, is_whole
 
 Table = Any
 Labels = Any
+# What a file's column is read as, if not as its cells imply. A "quantity" may also be a time.
+Need = Literal["class", "number", "quantity", "labels"] | None
 
+# pandas has no type for dates, so this entry of a frame's `attrs` lists the columns that are.
+DAYS = "days"
+# The level of a frame's index that holds its rows' weights. There they follow each row through
+# any split, and no model takes them for an attribute.
+WEIGHTS = "sample_weight"
+
+_WITH_GAPS = {
+    pa.int64(): pd.Int64Dtype(),
+    pa.uint64(): pd.UInt64Dtype(),
+    pa.bool_(): pd.BooleanDtype(),
+}
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TIME_KINDS = ("date", "datetime", "datetime64", "timedelta", "timedelta64")
 _NUMBERS_TO_EACH_WORD = 9
@@ -51,13 +65,77 @@ def as_frame(X: Table) -> pd.DataFrame:
     if not has_names(X):
         X = _frame_of_array(X)
     elif not isinstance(X, pd.DataFrame):
-        X = X.to_pandas()
+        X = from_arrow(X.to_arrow() if hasattr(X, "to_arrow") else X)
     given = X.columns.tolist()
     names = list(map(str, given))
     if len(set(names)) < len(names):
         repeated = {name for name in names if names.count(name) > 1}
         raise RulePruneError(f"the table has more than one column {listing(repeated)}. Rename one.")
     return X if names == given else X.set_axis(names, axis=1)
+
+
+def from_arrow(table: Any) -> pd.DataFrame:
+    """Return an Arrow table as a frame whose columns keep their types."""
+    if not isinstance(table, pa.Table | pa.RecordBatch):
+        return table.to_pandas()
+    names = table.schema.names
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    places = [at for at, name in enumerate(names) if name not in index]
+    frame = pd.DataFrame({at: arrow_values(table.column(at)) for at in places}, copy=False)
+    frame.columns = [names[at] for at in places]
+    if days := [field.name for field in table.schema if pa.types.is_date(field.type)]:
+        frame.attrs[DAYS] = days
+    return frame
+
+
+def arrow_values(cells: Any) -> Any:
+    """Return an Arrow column for pandas. Whole numbers and decimals stay exact; times are UTC."""
+    stored = cells.type
+    if pa.types.is_decimal(stored):
+        return pd.arrays.ArrowExtensionArray(cells)
+    if pa.types.is_date(stored) or pa.types.is_timestamp(stored):
+        cells = cells.cast(pa.timestamp("ns" if getattr(stored, "unit", "") == "ns" else "us"))
+    elif pa.types.is_integer(stored) and stored != pa.uint64():
+        cells = cells.cast(pa.int64())
+    with_gaps = _WITH_GAPS.get if cells.null_count else None
+    return cells.to_pandas(types_mapper=with_gaps, use_threads=False).array
+
+
+def as_arrow(column: pd.Series) -> Any:
+    """Return a column with one Arrow type for each kind of value, whatever held it."""
+    cells = pa.array(column, from_pandas=True)
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_integer(cells.type) and cells.type != pa.uint64():
+        return cells.cast(pa.int64())
+    if pa.types.is_floating(cells.type):
+        return cells.cast(pa.float64())
+    if pa.types.is_timestamp(cells.type):
+        cells = cells.cast(pa.timestamp(cells.type.unit))  # In UTC, as on an attribute's axis.
+        if column.name in column.attrs.get(DAYS, ()):
+            days = cells.cast(pa.date32())
+            # The user may have put times into the column since it was read.
+            return days if days.cast(cells.type).equals(cells) else cells
+    return cells
+
+
+def as_floats(column: pd.Series) -> Floats:
+    """Return numbers as the nearest floats, with NaN for a gap."""
+    if _is_decimal(column):  # Through text, as Arrow's own cast may miss the nearest.
+        return np.asarray(pa.array(column).cast(pa.string()).cast(pa.float64()))
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def _is_decimal(column: pd.Series) -> bool:
+    dtype = column.dtype
+    return isinstance(dtype, pd.ArrowDtype) and pa.types.is_decimal(dtype.pyarrow_dtype)
+
+
+def declared_weights(X: Table) -> Any:
+    """Return the weights that a table's file gave its rows, or None."""
+    if isinstance(X, pd.DataFrame) and WEIGHTS in X.index.names:
+        return X.index.get_level_values(WEIGHTS).to_numpy()
+    return None
 
 
 def has_names(X: Table) -> bool:
@@ -76,8 +154,8 @@ def _frame_of_array(X: Table) -> pd.DataFrame:
     return pd.DataFrame(array, columns=[f"x{at}" for at in range(array.shape[1])], copy=False)
 
 
-def as_labels(y: Labels, n_rows: int) -> pd.Series:
-    """Return the classes of so many rows as a series, refusing gaps."""
+def as_labels(y: Labels, n_rows: int, gaps: bool = False) -> pd.Series:
+    """Return the classes of so many rows as a series, refusing `gaps` unless they are allowed."""
     if y is None:
         raise RulePruneError("this requires y to be passed, but the target y is None.")
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
@@ -92,9 +170,9 @@ def as_labels(y: Labels, n_rows: int) -> pd.Series:
         raise RulePruneError(f"X has {n_rows} rows, but y has {len(labels)}. Give a class a row.")
     if labels.dtype == object and types.infer_dtype(labels) not in ("string", "integer"):
         require_plain_cells("y", labels)
-    if (gaps := labels.isna().to_numpy()).any():
+    if not gaps and (lost := labels.isna().to_numpy()).any():
         raise RulePruneError(
-            f"the class is missing (NaN) in {gaps.sum()} row(s), first in row {gaps.argmax() + 1}. "
+            f"the class is missing (NaN) in {lost.sum()} row(s), first in row {lost.argmax() + 1}. "
             "Fill it in, or drop those rows."
         )
     return labels
@@ -115,15 +193,6 @@ def too_large(name: str) -> RulePruneError:
     return RulePruneError(
         f"{name!r} holds a number beyond 1e308, the largest that can be compared. Correct it or, "
         "if it is a code, make the column text."
-    )
-
-
-def warn_of_rounding(name: str, written: str, number: float) -> None:
-    """Warn of a whole number that rules, which compare floats, cannot tell from its neighbour."""
-    warn(
-        f"Column {name!r} holds {written[:80]}, which rules see as {number:.0f}: "
-        "whole numbers are exact only up to 2^53. If they are codes, give "
-        f"nominal={[name]} (--nominal); if not, subtract a constant."
     )
 
 
@@ -170,7 +239,7 @@ def row_numbers(
         given = frame[given]
     given = paired(argument, given, X)
     try:
-        numbers = np.array(given.astype(float) if isinstance(given, pd.Series) else given, float)
+        numbers = np.array(as_floats(given) if isinstance(given, pd.Series) else given, float)
     except (TypeError, ValueError, OverflowError) as error:
         raise RulePruneError(f"{argument} must hold numbers ({error}). Correct it.") from error
     if numbers.shape not in ((), (len(frame),)):
@@ -219,7 +288,7 @@ def infer_classes(y: pd.Series) -> list[Hashable]:
     """Return the classes that occur, in declared order, else sorted."""
     if isinstance(y.dtype, pd.CategoricalDtype):
         return y.cat.remove_unused_categories().cat.categories.tolist()
-    classes = y.unique().tolist()
+    classes = y.dropna().unique().tolist()
     if any(isinstance(label, float | complex) and label.real % 1 != 0 for label in classes):
         raise RulePruneError(
             f"Unknown label type: the class column is continuous ({listing(classes, 3)}). "
@@ -275,7 +344,7 @@ def _number_dtype(name: str, column: pd.Series) -> str | None:
     if column.dtype.kind in "iu":
         return "integer"
     try:
-        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        numbers = as_floats(column)
     except OverflowError as error:
         raise too_large(name) from error
     if is_whole(numbers):
@@ -403,11 +472,11 @@ def _codes(column: pd.Series) -> tuple[Ints, list[Any]]:
 def _other_case(
     values: Sequence[Any], positions: Sequence[int], known: Sequence[Any]
 ) -> tuple[Any, Any] | None:
-    """Find an unknown value that is a known one but for its letter case, blanks or zeros."""
+    """Find an unknown value that is a known one but for its letter case or padding."""
     unknown = [value for value, position in zip(values, positions, strict=True) if position < 0]
-    folded = {spelling_key(str(value).casefold()): value for value in known} if unknown else {}
+    folded = {str(value).strip().casefold(): value for value in known} if unknown else {}
     for value in unknown:
-        if (match := folded.get(spelling_key(str(value).casefold()))) is not None:
+        if (match := folded.get(str(value).strip().casefold())) is not None:
             return value, match
     return None
 
@@ -415,14 +484,8 @@ def _other_case(
 def _numbers(attribute: Attribute, column: pd.Series) -> Floats:
     if column.dtype.kind in "mM":
         return column_seconds(column)
-    if column.dtype.kind in "biuf":
-        numbers = column.to_numpy(np.float64, na_value=np.nan)
-        if (
-            column.dtype.kind in "iu"
-            and (large := (numbers >= 2**53) | (numbers <= -(2**53))).any()
-        ):
-            _check_exact(attribute.name, column[large].unique().tolist())
-        return numbers
+    if column.dtype.kind in "biuf" or _is_decimal(column):
+        return as_floats(column)
     codes, values = _codes(column)
     numbers = np.full(len(values) + 1, np.nan)
     for at in np.unique(codes[codes >= 0]):
@@ -436,14 +499,7 @@ def _numbers(attribute: Attribute, column: pd.Series) -> Floats:
                 f"row {np.argmax(codes == at) + 1} holds the "
                 f"text {values[at]!r}. Correct it, or make it a missing value."
             ) from error
-    _check_exact(attribute.name, [values[at] for at in np.flatnonzero(abs(numbers) >= 2**53)])
     return numbers[codes]
-
-
-def _check_exact(name: str, cells: list[Any]) -> None:
-    whole = (int(cell) for cell in cells if isinstance(cell, int | np.integer))
-    if rounded := next((number for number in whole if float(number) != number), None):
-        warn_of_rounding(name, str(rounded), float(rounded))
 
 
 def _number(cell: Any, dtype: str | None) -> float:

@@ -1,7 +1,8 @@
 """A table that is read a chunk at a time, here or on a Dask cluster."""
 
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
@@ -10,13 +11,17 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from ruleprune.core.dataset import Dataset
+from ruleprune.core.dataset import AbsentColumnError, Dataset
 from ruleprune.core.frames import (
     Labels,
+    Need,
     Table,
+    aligned,
     as_labels,
+    declared_weights,
     encode_labels,
     factorize,
+    paired,
     require_rows,
     row_numbers,
 )
@@ -27,6 +32,10 @@ from ruleprune.errors import InputError, LimitError, RulePruneError, suggestion
 from ruleprune.progress import track
 
 Result = TypeVar("Result")
+Needs = Mapping[str, Need]
+
+# Put before a column's name, it asks for the column as it is stored, to be copied to an output.
+KEPT = "\0"
 
 
 class Part(Protocol):
@@ -36,7 +45,7 @@ class Part(Protocol):
     def path(self) -> Path | None:
         """Its file, if it has one."""
 
-    def frames(self, columns: Sequence[str], n_rows: int) -> Iterator[pd.DataFrame]:
+    def frames(self, needs: Needs, n_rows: int) -> Iterator[pd.DataFrame]:
         """Yield some columns, up to so many rows at a time."""
 
 
@@ -65,6 +74,8 @@ class Scan:
     parts: Sequence[Part]
     chunk_rows: int
     client: Any = None
+    # Returns the parts, once they have agreed on the types of some columns.
+    settle: Callable[[Needs, Any], Sequence[Part]] | None = None
     _class_rows: dict[Hashable, pd.Series] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -82,6 +93,7 @@ class ChunkedDataset:
     target: str | None
     sample_weight: str | None = None
     value: str | None = None
+    gaps: bool = False  # Whether a row may lack its class.
 
     def under(self, schema: Schema) -> Self:
         """Return the same rows for rules of another schema."""
@@ -99,21 +111,22 @@ class ChunkedDataset:
     @property
     def class_rows(self) -> pd.Series:
         """The number of rows with each label, in the order in which the labels first occur."""
-        assert self.target is not None
-        key, known = (self.target, self.sample_weight), self.scan._class_rows
+        if self.target is None:
+            return pd.Series([], pd.Index([], object), np.int64)
+        key, known = (self.target, self.sample_weight, self.gaps), self.scan._class_rows
         if key not in known:
-            names = list(filter(None, key))
+            needs = self._needs((), "class")
             counts = list(
-                passes(self.scan, partial(_count_classes, *key), names, "Finding classes")
+                passes(self.scan, partial(_count_classes, *key), needs, "Finding classes")
             )
-            require_rows(sum(map(len, counts)))
+            require_rows(len(counts) if self.gaps else sum(map(len, counts)))
             known[key] = pd.concat(counts).groupby(level=0, sort=False).sum()
         return known[key]
 
     @property
     def classes(self) -> list[Hashable]:
         """The schema's classes, and then any others that the table holds."""
-        if self.schema.is_regression:
+        if target_need(self.schema.task) == "number":
             return []
         return encode_labels(self.schema, self.class_rows.index.to_series())[1]
 
@@ -127,11 +140,24 @@ class ChunkedDataset:
         """Add up what `work` makes of each chunk, of which only the `attributes` are read."""
         schema = replace(self.schema, classes=tuple(self.classes))
         labelled: Any = partial(
-            _on_dataset, work, schema, self.target, self.sample_weight, self.value
+            _on_dataset, work, schema, self.target, self.sample_weight, self.value, self.gaps
         )
-        names = [*self.columns_of(attributes), self.target, self.sample_weight, self.value]
-        wanted = [name for name in dict.fromkeys(names) if name is not None]
-        return reduce(added, passes(self.scan, labelled, wanted, "Reading rows", summed=True))
+        needs = self._needs(attributes, target_need(self.schema.task))
+        needs |= {self.value: "number"} if self.value else {}
+        needs = needs or {KEPT + self.scan.columns[0]: "labels"}  # To count the rows by.
+        return reduce(added, passes(self.scan, labelled, needs, "Reading rows", summed=True))
+
+    def _needs(self, attributes: Iterable[str], of_target: Need) -> dict[str, Need]:
+        needs = self.needs_of(attributes) | ({self.target: of_target} if self.target else {})
+        return needs | ({self.sample_weight: "number"} if self.sample_weight else {})
+
+    def needs_of(self, attributes: Iterable[str]) -> dict[str, Need]:
+        """Return what the columns of some attributes are read as, refusing one that is absent."""
+        names = list(attributes)
+        known = needs_of(
+            self.schema, [name for name in names if name in self.schema], self.scan.columns
+        )
+        return dict.fromkeys(self.columns_of(names)) | known
 
     def columns_of(self, attributes: Iterable[str]) -> list[str]:
         """Return the columns that attributes are read from, refusing one that is absent."""
@@ -151,18 +177,65 @@ class ChunkedDataset:
 AnyDataset = Dataset | ChunkedDataset
 
 
-def labelled_dataset(schema: Schema, X: Table, y: Labels, sample_weight: Any = None) -> AnyDataset:
-    """Take a table or a scan with its classes; those of a scan are a column, as are its weights."""
+def needs_of(schema: Schema, attributes: Iterable[str], columns: Sequence[str]) -> dict[str, Need]:
+    """Return what attributes need of a table's columns, as far as it has them.
+
+    A column of codes such as 01 must not turn into numbers in a file that shows only 10 and 11.
+    """
+    empty, needs = Dataset.of(schema, pd.DataFrame(columns=list(columns))), dict[str, Need]()
+    for attribute in map(schema.__getitem__, attributes):
+        need: Need = None
+        if attribute.expression is None and attribute.kind == "numeric":
+            need = "quantity"
+        elif attribute.expression is None and str in map(type, attribute.values):
+            need = "labels"
+        with suppress(AbsentColumnError):
+            needs |= {name: need or needs.get(name) for name in empty.columns_of([attribute.name])}
+    return needs
+
+
+def target_need(task: str | None) -> Need:
+    """Return what the target of a task is read as."""
+    return "number" if task == "regression" else "class"
+
+
+def labelled_dataset(
+    schema: Schema, X: Table, y: Labels, sample_weight: Any = None, gaps: bool = False
+) -> AnyDataset:
+    """Take a table or a scan with its classes; those of a scan are a column, as are its weights.
+
+    With `gaps`, any or all rows may lack their class. Their `labels` are -1.
+    """
     if isinstance(X, ChunkedDataset):
         return X.under(schema)
     if not isinstance(X, Scan):
-        return Dataset.labelled(schema, X, y, sample_weight)
+        return (_partly_labelled if gaps else Dataset.labelled)(schema, X, y, sample_weight)
     target = X.target if y is None else _column(X, "y", y)
     weights = None if sample_weight is None else _column(X, "sample_weight", sample_weight)
     fallback = schema.target if schema.target in X.columns else None
-    if not (target or fallback):
+    if not (target or fallback or gaps):
         raise RulePruneError("this needs classes. Name their column, as in scan(..., target=).")
-    return ChunkedDataset(X, schema, target or fallback, weights)
+    return ChunkedDataset(X, schema, target or fallback, weights, gaps=gaps)
+
+
+def _partly_labelled(schema: Schema, X: Table, y: Labels, sample_weight: Any) -> Dataset:
+    if isinstance(X, Dataset):
+        return X.under(schema)
+    frame = aligned(schema, X)
+    y = as_labels([None] * len(frame) if y is None else paired("y", y, X), len(frame), gaps=True)
+    is_gap = y.isna().to_numpy()
+    if not is_gap.any():
+        return Dataset.labelled(schema, X, y, sample_weight)
+    # A gap first takes another row's class, so that it adds none.
+    if is_gap.all():
+        filled = pd.Series([schema.classes[0]] * len(y), y.index, name=y.name)
+    else:
+        filled = y.mask(is_gap, y.iloc[int(is_gap.argmin())])
+    sample_weight = declared_weights(frame) if sample_weight is None else sample_weight
+    data = Dataset.labelled(schema, X, filled, sample_weight)
+    if len(data) < len(frame):
+        is_gap = is_gap[row_numbers("sample_weight", sample_weight, X, frame) > 0]
+    return data.with_labels(np.where(is_gap, -1, data.labels))
 
 
 def added(first: Any, second: Any) -> Any:
@@ -181,34 +254,35 @@ def added(first: Any, second: Any) -> Any:
 def passes(
     scan: Scan,
     work: Callable[[pd.DataFrame], Result],
-    columns: Sequence[str],
+    needs: Needs,
     description: str,
     summed: bool = False,
 ) -> Iterator[Result]:
     """Yield what `work` makes of each chunk in order or, if `summed`, of each part."""
-    if len(scan.parts) == 1 and not scan.client:
+    parts = scan.settle(needs, scan.client) if scan.settle else scan.parts
+    if len(parts) == 1 and not scan.client:
         # A stream cannot be shared out, and its results must not pile up.
-        results: Iterable[Any] = _on_chunks(work, columns, scan.chunk_rows, scan.parts[0])
+        results: Iterable[Any] = _on_chunks(work, needs, scan.chunk_rows, parts[0])
         results = ([result] for result in results)
     else:
-        task = partial(_on_part, work, columns, scan.chunk_rows, summed)
-        results = in_order_of_submission(task, scan.parts, scan.client)
+        task = partial(_on_part, work, needs, scan.chunk_rows, summed)
+        results = in_order_of_submission(task, parts, scan.client)
     flat = (result for part in results for result in part)
     for _, result in track(flat, description, scan.n_rows, rows=operator.itemgetter(0)):
         yield result
 
 
 def _on_part(
-    work: Callable[[pd.DataFrame], Any], columns: Sequence[str], size: int, summed: bool, part: Part
+    work: Callable[[pd.DataFrame], Any], needs: Needs, size: int, summed: bool, part: Part
 ) -> list[tuple[int, Any]]:
-    results = _on_chunks(work, columns, size, part)
+    results = _on_chunks(work, needs, size, part)
     return [reduce(added, results, (0, None))] if summed else list(results)
 
 
 def _on_chunks(
-    work: Callable[[pd.DataFrame], Any], columns: Sequence[str], size: int, part: Part
+    work: Callable[[pd.DataFrame], Any], needs: Needs, size: int, part: Part
 ) -> Iterator[tuple[int, Any]]:
-    for frame in part.frames(columns, size):
+    for frame in part.frames(needs, size):
         try:
             if len(frame):
                 yield len(frame), work(frame)
@@ -226,19 +300,24 @@ def _on_dataset(
     target: str | None,
     sample_weight: str | None,
     value: str | None,
+    gaps: bool,
     frame: pd.DataFrame,
 ) -> Result | None:
     if sample_weight and (frame[sample_weight] == 0).all():
         return None
     weights = sample_weight and frame[sample_weight]
-    return work(Dataset.of(schema, frame, frame[target], weights).with_values(value))
+    take = _partly_labelled if gaps else Dataset.of
+    return work(take(schema, frame, target and frame[target], weights).with_values(value))
 
 
 def _target_sums(data: Dataset) -> tuple[float, float]:
     return float(data.targets @ data.weights_or_ones), float(data.weights_or_ones.sum())
 
 
-def _count_classes(target: str, sample_weight: str | None, frame: pd.DataFrame) -> pd.Series:
+def _count_classes(
+    target: str, sample_weight: str | None, gaps: bool, frame: pd.DataFrame
+) -> pd.Series:
+    frame = frame[frame[target].notna()] if gaps else frame
     if sample_weight:
         frame = frame[row_numbers("sample_weight", sample_weight, None, frame) > 0]
     codes, labels = factorize(as_labels(frame[target], len(frame)))

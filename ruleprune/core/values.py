@@ -58,7 +58,7 @@ class Vocabulary:
             return position
         if self._is_loose or not isinstance(value, str) or self._are_truths:
             return self._by_spelling.get(spelling_key(value), -1)
-        return self._composed.get(value, self._not_text.get(spelling_key(value), -1))
+        return self._texts.get(normalize("NFC", value), self._not_text.get(spelling_key(value), -1))
 
     @cached_property
     def _by_spelling(self) -> dict[Hashable, int]:
@@ -73,8 +73,8 @@ class Vocabulary:
         return {spelling_key(v): at for v, at in self._exact.items() if not isinstance(v, str)}
 
     @cached_property
-    def _composed(self) -> dict[Hashable, int]:
-        """The texts as the table readers give them, with a letter and its accent as one."""
+    def _texts(self) -> dict[Hashable, int]:
+        """By Unicode, a letter and its accent are the same text as the accented letter."""
         return {normalize("NFC", v): at for v, at in self._exact.items() if isinstance(v, str)}
 
     @cached_property

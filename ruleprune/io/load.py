@@ -4,13 +4,10 @@ Every command's options come from here, so heavy libraries are imported only whe
 """
 
 import sys
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, overload
-
-import typer
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, overload
 
 from ruleprune.errors import (
     InputError,
@@ -21,12 +18,13 @@ from ruleprune.errors import (
     suggestion,
     warn,
 )
-from ruleprune.files import naming, note_input
+from ruleprune.files import FilePath, naming
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ruleprune.core.dataset import Dataset
+    from ruleprune.core.frames import Need
     from ruleprune.core.ruleset import RuleSet
     from ruleprune.core.scan import Scan
     from ruleprune.io.rules.reading import RuleFile
@@ -35,73 +33,95 @@ if TYPE_CHECKING:
 # ``X, y`` as public calls take them: the Dataset, whole or chunked, holds the classes too.
 Labelled = tuple[Any, None]
 
-_TABLE_OPTIONS = ("format", "encoding", "separator", "decimal", "header", "sheet", "metadata")
+_NO_TARGET = "none"
+_MOST_GUESSED_CLASSES = 20
 
 
-def _table(help: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="Reading tables", show_default=False)
+def load(
+    rules: FilePath, table: FilePath, target: str | None = None, **options: Any
+) -> tuple["RuleSet", Any, "pd.Series | None"]:
+    r"""Read a rule file and its table together, as the commands do.
 
+    The table tells the rules what their file does not declare, and the rules tell the table which
+    columns are labels and which are numbers.
 
-def _rules(help: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="Reading rules", show_default=False)
+    Parameters
+    ----------
+    rules, table : str or path
+        A folder or a glob of tables is scanned.
+    target : str, optional
+        The class column. By default the one that the rules name, else the one that the table
+        declares, else the last, unless it cannot hold the rules' classes. "none" reads none.
+    **options
+        Those of `read_table` and `read_rules`, whose `format` is `rules_format` here. With
+        ``scan=True``, a single file is scanned too.
+
+    Returns
+    -------
+    rules : RuleSet
+    X : pandas.DataFrame or Scan
+    y : pandas.Series or None
+        None if the table has no classes, and for a scan, which holds its own.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     book, table = pathlib.Path(folder, "rules.txt"), pathlib.Path(folder, "visits.csv")
+    ...     _ = book.write_text("age > 60 => ill\nelse well")
+    ...     _ = table.write_text("age,state\n70,ill\n40,well\n")
+    ...     rules, X, y = load(book, table)
+    >>> rules.predict(X).tolist(), y.name
+    (['ill', 'well'], 'state')
+    """
+    from dataclasses import replace
+
+    for name in options:
+        check_choice("an option of load", name, [each.name for each in fields(Inputs)])
+    inputs = Inputs(target, **options)
+    inputs.takes_scans = True
+    found, (data, _) = inputs.rules_and_table(rules, table, gaps=True)
+    if inputs.scans(table):
+        return found, replace(data.scan, target=data.target), None
+    return found, *inputs.last_read
 
 
 @dataclass
 class Inputs:
-    """The options on reading, which every command shares."""
+    """The options on reading, which every command shares, and the reading itself."""
 
-    FOR_RULES: ClassVar = (
-        "rules_format",
-        "classes",
-        "positive",
-        "index",
-        "whole",
-        "base_score",
-        "dialect",
-        "policy",
-        "weights",
-    )
+    target: str | None = None
+    task: str | None = None
+    nominal: Sequence[str] | None = None
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    missing: Sequence[str] | None = None
+    header: int | None = None
+    sheet: str | None = None
+    metadata: FilePath | None = None
+    sample_weight: str | None = None
+    scan: bool = False
+    rules_format: str | None = None
+    classes: Sequence[Hashable] | None = None
+    positive: Any = None
+    index: int | None = None
+    whole: bool = False
+    base_score: float | Sequence[float] | None = None
+    dialect: str | None = None
+    policy: str | None = None
+    weights: str | None = None
 
     takes_scans = False
-
-    target: Annotated[str | None, _table("The class column; by default, the last.")] = None
-    task: Annotated[
-        str | None, _table("regression, if the target is a number, or classification.")
-    ] = None
-    nominal: Annotated[list[str] | None, _table("Columns of codes, as a,b or all.")] = None
-    format: Annotated[str | None, _table("The table's format, if it is not recognised.")] = None
-    encoding: Annotated[str | None, _table("The files' encoding, if not UTF-8.")] = None
-    separator: Annotated[str | None, _table("The mark between cells.")] = None
-    decimal: Annotated[str | None, _table("The decimal mark.")] = None
-    missing: Annotated[list[str] | None, _table("A mark of a missing value; repeatable.")] = None
-    header: Annotated[int | None, _table("The line with the columns' names, or 0.")] = None
-    sheet: Annotated[str | None, _table("The sheet of a workbook.")] = None
-    metadata: Annotated[Path | None, _table("ruleLearn's JSON, or C4.5's .names.")] = None
-    sample_weight: Annotated[str | None, _table("The column of the rows' weights.")] = None
-    scan: Annotated[
-        bool, _table("Read a large Parquet or CSV file in chunks, as a folder is.", "--scan")
-    ] = False
-    rules_format: Annotated[str | None, _rules("Their format, if it is not recognised.")] = None
-    classes: Annotated[list[str] | None, _rules("The classes in order, as a,b,c.")] = None
-    positive: Annotated[
-        str | None, _rules("The class that is an alert, or that rules without a conclusion give.")
-    ] = None
-    index: Annotated[int | None, _rules("Which of a file's rule sets, from 0.")] = None
-    whole: Annotated[bool, _rules("Keep each rule with an OR as one rule.", "--whole")] = False
-    base_score: Annotated[
-        str | None, _rules("An XGBoost dump's base score, or one a class as a,b,c.")
-    ] = None
-    dialect: Annotated[str | None, _rules("The database that SQL was written for.")] = None
-    policy: Annotated[
-        str | None, _rules("first, best, vote, unanimous, dominance or module:Class.")
-    ] = None
-    weights: Annotated[str | None, _rules("Weigh the rules by this measure.")] = None
 
     def __post_init__(self) -> None:
         if self.task is not None:
             check_choice("task", self.task, ("classification", "regression"))
+        self._file: tuple[FilePath, TableFile] | None = None
+        self.last_read: tuple[Any, Any] = None, None
 
-    def scans(self, path: Path | None) -> bool:
+    def scans(self, path: FilePath | None) -> bool:
         """Tell whether a table is read a chunk at a time."""
         if path is None or not self.takes_scans:
             return False
@@ -109,26 +129,29 @@ class Inputs:
 
         return self.scan or names_many_files(path)
 
-    def table(self, path: Path, rules: "RuleSet | None" = None) -> Labelled:
+    def table(self, path: FilePath, rules: "RuleSet | None" = None) -> Labelled:
         """Read labelled rows, or open a scan of them; given rules, check that they fit."""
         if rules is None or not self.scans(path):
             return self.whole_table(path, rules)
         with about(path):
-            return self._chunked(self._open_scan(path), rules)
+            table = self._open_scan(path)
+            return self._rows(table, rules, self._target(table, rules))
 
-    def whole_table(self, path: Path, rules: "RuleSet | None" = None) -> Labelled:
+    def whole_table(self, path: FilePath, rules: "RuleSet | None" = None) -> Labelled:
         """Read labelled rows into memory."""
         from ruleprune.core.dataset import Dataset, training_rows
+        from ruleprune.core.scan import target_need
 
         with about(path):
+            table = self.table_file(path)
             if rules is not None:
-                return self._labelled(self._open_table(path), rules)
-            X, y, weights = self._split(self._frame(self._open_table(path), self.task))
-            if self.task == "regression":
-                return Dataset.for_regression(*training_rows(X, y, weights)), None
-            return Dataset.for_training(X, y, weights), None
+                return self._rows(table, rules, self._target(table, rules))
+            X, y = self._split(table, table.target(self.target, self.sample_weight), self.task)
+            if target_need(self.task) == "number":
+                return Dataset.for_regression(*training_rows(X, y, self.sample_weight)), None
+            return Dataset.for_training(X, y, self.sample_weight), None
 
-    def rules(self, path: Path, train: Labelled | None = None) -> "RuleSet":
+    def rules(self, path: FilePath, train: Labelled | None = None) -> "RuleSet":
         """Read a rule file; the training rows supply what it does not declare."""
         from ruleprune.core.ruleset import RuleSet
 
@@ -136,17 +159,17 @@ class Inputs:
         if isinstance(file, RuleSet):
             return file
         if train and hasattr(train[0], "scan"):
-            return self._with_scan(file, train[0].scan, train[0].target)
+            return self._with_scan(file, train[0].scan, train[0].target, train[0].gaps)
         return file.rule_set(train[0].X, train[0].y) if train else file.rule_set()
 
     def counted_rules(
-        self, rules_path: Path, table_path: Path | None
+        self, rules_path: FilePath, table_path: FilePath | None
     ) -> tuple["RuleSet", Labelled | None]:
         """Read rules, and count them anew on their training table if one is given."""
         rules, rows = self.rules_and_table(rules_path, table_path)
         return rules.with_stats(*rows) if rows else rules, rows
 
-    def typed_rules(self, rules_path: Path, table_path: Path | None) -> "RuleSet":
+    def typed_rules(self, rules_path: FilePath, table_path: FilePath | None) -> "RuleSet":
         """Read rules, for which a table only says what types the columns have."""
         if table_path is None:
             return self.rules_and_table(rules_path, None)[0]
@@ -154,128 +177,238 @@ class Inputs:
 
     @overload
     def rules_and_table(
-        self, rules_path: Path, table_path: Path, *, training: bool = True
+        self,
+        rules_path: FilePath,
+        table_path: FilePath,
+        *,
+        training: bool = True,
+        gaps: bool = False,
     ) -> tuple["RuleSet", Labelled]: ...
 
     @overload
     def rules_and_table(
-        self, rules_path: Path, table_path: Path | None, *, training: bool = True
+        self,
+        rules_path: FilePath,
+        table_path: FilePath | None,
+        *,
+        training: bool = True,
+        gaps: bool = False,
     ) -> tuple["RuleSet", Labelled | None]: ...
 
     def rules_and_table(
-        self, rules_path: Path, table_path: Path | None, *, training: bool = True
+        self,
+        rules_path: FilePath,
+        table_path: FilePath | None,
+        *,
+        training: bool = True,
+        gaps: bool = False,
     ) -> tuple["RuleSet", Labelled | None]:
-        """Read rules with the table that goes with them, and check what their file prints."""
-        from ruleprune.core.frames import as_labels, infer_classes
-        from ruleprune.core.ruleset import RuleSet, packed
+        """Read rules with the table that goes with them, and check what their file prints.
+
+        With `gaps`, some rows may lack their class, or the table its class column.
+        """
+        from ruleprune.core.ruleset import RuleSet
 
         if table_path is None:
             if self.scan:
                 raise RulePruneError("--scan says how to read a table. Give one.")
             return self._under_policy(self.rules(rules_path)), None
-        if self.scans(table_path):
-            return self._rules_and_scan(rules_path, table_path, training)
-        rules, table, frame = self._open_rules(rules_path), self._open_table(table_path), None
-        if not isinstance(rules, RuleSet):
-            named = _named_target(rules)
-            if not self.target and any(each.name == named for each in table.declarations):
-                self.target = named
-            task = self._task_of(rules)
-            with about(table_path):
-                X, y, _ = self._split(frame := self._frame(table, task))
-                y = as_labels(y, len(X))
-            X.attrs["target"] = y.name
-            # Held-out labels may name the classes, but must not choose a fallback.
-            if training or task == "regression":
-                rules = rules.rule_set(X, y if training else None)
-            else:
-                rules = rules.rule_set(X, None, infer_classes(y))
+        rules, is_scan = self._open_rules(rules_path), self.scans(table_path)
         with about(table_path):
-            rows = self._labelled(table, rules, frame)
-        is_same_size = packed(rules).counts.n_rows in (None, len(rows[0]))
-        if _prints_counts(rules) and is_same_size and not self.sample_weight:
+            table: Any = self._open_scan(table_path) if is_scan else self.table_file(table_path)
+            target = self._target(table, rules, gaps)
+        if not isinstance(rules, RuleSet):
+            if is_scan:
+                with about(table_path):
+                    rules = self._with_scan(rules, table, target, gaps)
+            else:
+                rules = self._with_table(rules, table, target, training, gaps)
+        with about(table_path):
+            rows = self._rows(table, rules, target, gaps)
+        if _prints_counts(rules) and is_scan and training:
+            warn(f"{rules_path}: the counts that the file prints are not verified on a scan.")
+        elif _prints_counts(rules) and not is_scan and _can_verify(rules, rows[0]):
             _verify(rules, rows, f"{rules_path} against {table_path}", training)
-        return self._under_policy(rules, rows if training else None), rows
+        return self._under_policy(rules, rows if training and target else None), rows
 
-    def rules_and_rows(self, rules_path: Path, table_path: Path) -> tuple["RuleSet", "Dataset"]:
+    def rules_and_rows(
+        self, rules_path: FilePath, table_path: FilePath
+    ) -> tuple["RuleSet", "Dataset"]:
         """Read rules with rows that may lack their classes. Unused columns stay unchecked."""
         from ruleprune.core.dataset import Dataset
         from ruleprune.core.ruleset import RuleSet, matcher_of
+        from ruleprune.core.scan import needs_of
 
-        rules, frame = self._open_rules(rules_path), None
-        if isinstance(rules, RuleSet):
-            table = self._open_table(
-                table_path,
-                [*rules.schema.columns_of(rules.attributes), self.target or rules.schema.target],
-            )
-        else:
-            seen = rules.preview
-            only = seen and [*seen.tested_names, self.target or seen.target or "class"]
-            table = self._open_table(table_path, only)
-            frame = table.frame(self.target)
-            frame.attrs["target"] = self.target or frame.attrs["target"]
+        rules, table = self._open_rules(rules_path), self.table_file(table_path)
+        if not isinstance(rules, RuleSet):
+            target = self.target or next(iter(table.having_role("class")), None)
+            needs: dict[str, Need] = {target: "class"} if target else {}
+            frame = table.frame(needs, [*_mentioned(rules, table.names), *needs])
+            frame.attrs["target"] = target
             rules = rules.rule_set(frame)
         with about(table_path):
-            data = Dataset.of(rules.schema, self._frame_for(table, rules, frame))
+            needs = needs_of(rules.schema, rules.attributes, table.names)
+            data = Dataset.of(rules.schema, table.frame(needs, only=needs))
             matcher_of(rules, data)
         return self._under_policy(rules), data
 
-    def rules_and_scan(self, rules_path: Path, table_path: Path) -> tuple["RuleSet", "Scan"]:
+    def rules_and_scan(
+        self, rules_path: FilePath, table_path: FilePath
+    ) -> tuple["RuleSet", "Scan"]:
         """Read rules with a scanned table that may lack its classes."""
         from ruleprune.core.ruleset import RuleSet
 
-        rules, table = self._open_rules(rules_path), self._open_scan(table_path)
-        if not isinstance(rules, RuleSet):
-            with about(table_path):
+        rules = self._open_rules(rules_path)
+        with about(table_path):
+            table = self._open_scan(table_path)
+            if not isinstance(rules, RuleSet):
                 rules = self._with_scan(rules, table, None)
         return self._under_policy(rules), table
 
-    def _rules_and_scan(
-        self, rules_path: Path, table_path: Path, training: bool
-    ) -> tuple["RuleSet", Labelled]:
+    def table_file(self, path: FilePath) -> "TableFile":
+        """Return a table's cells; the last table that was read is not read again."""
+        from ruleprune.io.tables import TableFile
+        from ruleprune.io.tables.cells import Options
+
+        if self._file is None or self._file[0] != path:
+            self._file = None
+            options = Options(**{each.name: getattr(self, each.name) for each in fields(Options)})
+            self._file = path, TableFile(path, options)
+        return self._file[1]
+
+    def _open_scan(self, path: FilePath) -> "Scan":
+        from ruleprune.io.scans import FILE_OPTIONS, scan
+
+        given = {name: getattr(self, name) for name in FILE_OPTIONS}
+        options = {name: each for name, each in given.items() if each is not None}
+        return scan(path, client=False, **options)
+
+    def _target(self, table: Any, rules: "RuleSet | RuleFile", gaps: bool = False) -> str | None:
+        """Return the class column; with `gaps`, None if the table has none."""
         from ruleprune.core.ruleset import RuleSet
 
-        rules, table = self._open_rules(rules_path), self._open_scan(table_path)
-        with about(table_path):
-            if not isinstance(rules, RuleSet):
-                named = _named_target(rules)
-                self.target = self.target or class_column(table, named, self.sample_weight)
-                rules = self._with_scan(rules, table, self.target)
-            rows = self._chunked(table, rules)
-        if training and _prints_counts(rules):
-            warn(f"{rules_path}: the counts that the file prints are not verified on a scan.")
-        return self._under_policy(rules, rows if training else None), rows
+        names = _names(table)
+        if gaps and self.target == _NO_TARGET and self.target not in names:
+            return None
+        named: str | None
+        if isinstance(rules, RuleSet):
+            named, tested = rules.schema.target, rules.schema.columns_of(rules.attributes)
+        else:
+            named, tested = (rules.preview.target or "class") if rules.preview else None, ()
+        for flag, name in (("--target", self.target), ("--sample-weight", self.sample_weight)):
+            if name is not None and name not in names:
+                raise InputError(f"{flag} finds no column {name!r}. {suggestion(name, names)}")
+            if name in tested:
+                raise RulePruneError(f"the rules test {name!r}, so it cannot be the {flag}.")
+        if self.target or named in names:
+            return self.target or named
+        usual = _last_column(table, self.sample_weight)
+        if gaps and not self._may_be_target(table, usual, rules):
+            return None
+        if usual in tested:
+            raise RulePruneError(f"the table has no class column {named!r}. Name it with --target.")
+        return usual
 
-    def _with_scan(self, file: "RuleFile", table: "Scan", target: str | None) -> "RuleSet":
+    def _may_be_target(self, table: Any, name: str, rules: "RuleSet | RuleFile") -> bool:
+        """Tell whether a column that nobody named is untested, and looks like the classes."""
+        from ruleprune.core.ruleset import RuleSet
+        from ruleprune.core.scan import Scan, target_need
+        from ruleprune.io.scans.examples import first_cells
 
-        has_classes = target is not None and self._task_of(file) != "regression"
-        return read_with_scan(file, table, target or self.target, self.sample_weight, has_classes)
+        task: str | None
+        tested: Sequence[str]
+        if isinstance(rules, RuleSet):
+            task, tested = rules.schema.task, rules.schema.columns_of(rules.attributes)
+        else:
+            task, tested = self._task_of(rules), _mentioned(rules, [name]) if rules.preview else ()
+        if name in tested or target_need(task) == "number":
+            return name not in tested
+        if isinstance(table, Scan):
+            cells = first_cells(table, {name: "class"})[name]
+        else:
+            cells = table.frame({name: "class"}, only=[name])[name]
+        labels = cells.dropna().unique().tolist()
+        if isinstance(rules, RuleSet):
+            return not labels or any(rules.schema.outcome.find(each) >= 0 for each in labels)
+        return len(labels) <= _MOST_GUESSED_CLASSES
 
-    def _open_scan(self, path: Path) -> "Scan":
-        from ruleprune.io.scans import scan
+    def _with_table(
+        self, file: "RuleFile", table: "TableFile", target: str | None, training: bool, gaps: bool
+    ) -> "RuleSet":
+        """Read rules, which learn from a table what their file does not declare."""
+        from ruleprune.core.frames import as_labels, infer_classes
+        from ruleprune.core.scan import target_need
 
-        with about(path):
-            table = scan(path, self.target, client=False)
-        given = {name: getattr(self, name) for name in _TABLE_OPTIONS}
-        given |= {"nominal": self.nominal or None, "missing": self.missing or None}
-        if table.n_rows is not None:  # Parquet has no encoding, so that is the rule file's.
-            del given["encoding"]
-        refuse_on_scan(
-            {f"--{name}": each for name, each in given.items()},
-            "Store the table as Parquet with the types that you mean, or give one smaller file.",
-        )
-        for part in table.parts:
-            note_input(part.path or path)
-        return table
+        task = self._task_of(file)
+        with about(table.path):
+            X, y = self._split(table, target, task)
+            X = X.drop(columns=[self.sample_weight], errors="ignore")
+            if y is None or as_labels(y, len(X), gaps).isna().all():
+                y = None
+        X.attrs["target"] = target
+        if y is not None and training and not y.hasnans:
+            return file.rule_set(X, y)
+        # Held-out labels may name the classes, but must not choose a fallback.
+        has_classes = y is not None and target_need(task) == "class"
+        return file.rule_set(X, None, infer_classes(y) if has_classes else None)
 
-    def _chunked(self, table: "Scan", rules: "RuleSet") -> Labelled:
-        from ruleprune.core.scan import labelled_dataset
+    def _with_scan(
+        self, file: "RuleFile", table: "Scan", target: str | None, gaps: bool = False
+    ) -> "RuleSet":
+        """Do as `_with_table` with a scan, of which the rules see some cells of each column."""
+        from ruleprune.core.formula import tests_in
+        from ruleprune.core.frames import infer_classes
+        from ruleprune.core.scan import ChunkedDataset, target_need
+        from ruleprune.core.schema import Schema
+        from ruleprune.io.scans.examples import example_cells
 
-        last = class_column(table, None, self.sample_weight)
-        target = self._target_in(table.columns, last, rules)
-        data = labelled_dataset(rules.schema, table, target, self.sample_weight)
-        data.columns_of(rules.attributes)
+        seen, tested = file.preview, _mentioned(file, table.columns)
+        tests = (test for rule in (seen.rules if seen else ()) for test in tests_in(rule.body))
+        X = example_cells(table, tested, {str(value) for test in tests for value in test.values})
+        if seen and seen.notes["format"] == "orange" and X[tested].isna().any(axis=None):
+            raise RulePruneError(
+                "Orange's rules fill gaps with their training table's means, which a scan does "
+                "not give. Convert them to JSON with that table first."
+            )
+        X = X.drop(columns=[target or self.target, self.sample_weight], errors="ignore")
+        if target is None or target_need(self._task_of(file)) == "number":
+            return file.rule_set(X)
+        rows = ChunkedDataset(table, Schema([], []), target, self.sample_weight, gaps=gaps)
+        y = _ranked(rows.class_rows).rename(target)
+        # Without a preview, a reader may want to fit figures to rows, and must not get these cells.
+        if seen and len(y):
+            return file.rule_set(X, y)
+        return file.rule_set(X, None, infer_classes(y) or None)
+
+    def _rows(
+        self, table: Any, rules: "RuleSet", target: str | None, gaps: bool = False
+    ) -> Labelled:
+        """Return a table's rows, with its columns typed as the rules know them."""
+        from ruleprune.core.ruleset import matcher_of
+        from ruleprune.core.scan import ChunkedDataset, Scan, labelled_dataset, needs_of
+
+        schema = rules.schema
+        if isinstance(table, Scan):
+            chunked = ChunkedDataset(table, schema, target, self.sample_weight, gaps=gaps)
+            chunked.columns_of(rules.attributes)
+            return chunked, None
+        labels = [each.name for each in schema.attributes if each.values]
+        needs = needs_of(schema, dict.fromkeys([*labels, *rules.attributes]), table.names)
+        X, y = self.last_read = self._split(table, target, schema.task, needs)
+        data = labelled_dataset(schema, X, y, self.sample_weight, gaps)
+        matcher_of(rules, data)
         return data, None
+
+    def _split(
+        self, table: "TableFile", target: str | None, task: str | None, needs: Any = ()
+    ) -> tuple["pd.DataFrame", Any]:
+        """Return the attributes, with any column of weights, and the target."""
+        from ruleprune.core.scan import target_need
+        from ruleprune.io.tables import split_target
+
+        needs = dict(needs) | {self.sample_weight: "number", target: target_need(task)}
+        frame = table.frame(needs)
+        return (frame, None) if target is None else split_target(frame, target)
 
     def _task_of(self, file: "RuleFile") -> str | None:
         return self.task or (file.preview.task if file.preview else None)
@@ -291,7 +424,7 @@ class Inputs:
 
         return load_function(self.policy) if self.policy and ":" in self.policy else self.policy
 
-    def _open_rules(self, path: Path) -> "RuleSet | RuleFile":
+    def _open_rules(self, path: FilePath) -> "RuleSet | RuleFile":
         from ruleprune.io.rules import stored_or_text
         from ruleprune.io.rules.reading import of_task
 
@@ -306,103 +439,15 @@ class Inputs:
         from ruleprune.io.rules.reading import RuleFile
         from ruleprune.io.tables.excel import has_sheet
 
-        shared = ("positive", "metadata", "encoding", "whole", "dialect", "task")
+        shared = ("positive", "metadata", "encoding", "whole", "dialect", "task", "base_score")
         options = ReadOptions(
-            classes=split_commas(self.classes) or None,
+            classes=self.classes or None,
             has_policy=bool(self.policy),
-            base_score=self._base_score(),
             # --sheet may be meant for the table.
             sheet=self.sheet if self.sheet and has_sheet(path, self.sheet) else None,
             **{name: getattr(self, name) for name in shared},
         )
         return RuleFile(path, content, self.rules_format, options, self.index)
-
-    def _base_score(self) -> float | list[float] | None:
-        if self.base_score is None:
-            return None
-        try:  # XGBoost's configuration prints it in brackets.
-            scores = [float(each) for each in self.base_score.strip("[] ").split(",")]
-        except ValueError as error:
-            raise RulePruneError(
-                f"--base-score takes a number, or one a class as a,b,c, not {self.base_score!r}."
-            ) from error
-        return scores if scores[1:] else scores[0]
-
-    def _open_table(self, path: Path, only: Any = None) -> "TableFile":
-        from ruleprune.io.tables import TableFile
-
-        nominal = split_commas(self.nominal)
-        return TableFile(
-            path,
-            nominal="all" if nominal == ["all"] else nominal,
-            missing=self.missing or None,
-            only=only,
-            weights=self.sample_weight,
-            **{name: getattr(self, name) for name in _TABLE_OPTIONS},
-        )
-
-    def _frame(self, table: "TableFile", task: str | None) -> "pd.DataFrame":
-        """Type a table's columns by their cells alone."""
-        from ruleprune.io.tables.frame import choose_target
-
-        columns = [each for each in table.declarations if each.name != self.sample_weight]
-        frame = table.frame(
-            target := choose_target(columns, self.target), task=task or "classification"
-        )
-        frame.attrs["target"] = target
-        return frame
-
-    def _frame_for(
-        self, table: "TableFile", rules: "RuleSet", frame: "pd.DataFrame | None"
-    ) -> "pd.DataFrame":
-        """Type the columns as the rules know them, unless `frame` has them so already."""
-        # A column of codes such as 01 must not turn into numbers in a file that shows only those.
-        attributes = rules.schema.attributes
-        labels = {a.name for a in attributes if any(isinstance(v, str) for v in a.values)}
-        numbers = {name for name in rules.attributes if rules.schema[name].kind == "numeric"}
-        if frame is not None:
-            found = set(frame.select_dtypes("category"))
-            if labels & set(frame) <= found and not numbers & found:
-                return frame
-        target = self.target or rules.schema.target
-        return table.frame(target, known_labels=labels, known_numbers=numbers)
-
-    def _labelled(
-        self, table: "TableFile", rules: "RuleSet", frame: "pd.DataFrame | None" = None
-    ) -> Labelled:
-        from ruleprune.core.dataset import Dataset
-        from ruleprune.core.ruleset import matcher_of
-
-        frame = self._frame_for(table, rules, frame)
-        columns = [name for name in frame if name != self.sample_weight] or list(frame)
-        target = self._target_in(list(frame), frame.attrs.get("target") or columns[-1], rules)
-        if rules.schema.is_regression and target in frame and frame[target].dtype == "category":
-            frame[target] = table.frame(target, task="regression", only=[target])[target]
-        data = Dataset.labelled(rules.schema, *self._split(frame, target))
-        matcher_of(rules, data)
-        return data, None
-
-    def _split(self, frame: "pd.DataFrame", target: str | None = None) -> tuple[Any, Any, Any]:
-        """Return the attributes, the classes and the rows' weights."""
-        from ruleprune.io.tables import split_target
-
-        X, y = split_target(frame, target)
-        if self.sample_weight and self.sample_weight not in X:
-            known = suggestion(self.sample_weight, X.columns)
-            raise RulePruneError(f"--sample-weight finds no column {self.sample_weight!r}. {known}")
-        return X, y, X.pop(self.sample_weight) if self.sample_weight else None
-
-    def _target_in(self, columns: Collection[str], usual: str, rules: "RuleSet") -> str:
-        for flag, name in (("--target", self.target), ("--sample-weight", self.sample_weight)):
-            if name in rules.schema.columns_of(rules.attributes):
-                raise RulePruneError(f"the rules test {name!r}, so it cannot be the {flag}.")
-        if self.target or rules.schema.target in columns:
-            return self.target or rules.schema.target
-        if usual in rules.schema.columns_of(rules.attributes):
-            raise RulePruneError(
-                f"the table has no class column {rules.schema.target!r}. Name it with --target."
-            )
-        return usual
 
 
 def split_commas(texts: list[str] | None) -> list[str]:
@@ -413,7 +458,7 @@ def split_commas(texts: list[str] | None) -> list[str]:
 
 
 @contextmanager
-def about(path: Path) -> Iterator[None]:
+def about(path: FilePath) -> Iterator[None]:
     """Name the file in an error about what it holds."""
     try:
         with naming(path):
@@ -424,14 +469,40 @@ def about(path: Path) -> Iterator[None]:
         raise InputError(str(error), path) from error
 
 
-def _named_target(file: "RuleFile") -> str | None:
-    return (file.preview.target or "class") if file.preview else None
+def _names(table: Any) -> Sequence[str]:
+    return table.names if hasattr(table, "names") else table.columns
+
+
+def _last_column(table: Any, weights: str | None) -> str:
+    """Return the class column that a table declares, else the last that its files hold."""
+    if hasattr(table, "names"):
+        return table.target(None, weights)
+    names = getattr(table.parts[0], "own_columns", table.columns)
+    return [name for name in names if name != weights][-1]
+
+
+def _mentioned(file: "RuleFile", columns: Collection[str]) -> list[str]:
+    """Return the columns that a file's rules may test; without a preview, that is all."""
+    from ruleprune.core.values import spelling_key
+
+    if not file.preview:
+        return list(columns)
+    # SQL ignores letter case, and some print-outs lose blanks.
+    names = {spelling_key(name.casefold()) for name in file.preview.tested_names}
+    return [name for name in columns if spelling_key(name.casefold()) in names]
 
 
 def _prints_counts(rules: "RuleSet") -> bool:
     from ruleprune.core.ruleset import packed
 
     return bool(packed(rules).printed.figures.keys() - {"depth"})
+
+
+def _can_verify(rules: "RuleSet", data: "Dataset") -> bool:
+    from ruleprune.core.ruleset import packed
+
+    is_same_size = packed(rules).counts.n_rows in (None, len(data))
+    return is_same_size and data.weights is None and not (data.labels < 0).any()
 
 
 def _verify(rules: "RuleSet", rows: Labelled, subject: str, training: bool) -> None:
@@ -447,49 +518,6 @@ def _verify(rules: "RuleSet", rows: Labelled, subject: str, training: bool) -> N
             f"{subject}: the printed counts differ, as they should on held-out rows. If this is "
             "the training table, ruleprune show tells where."
         )
-
-
-def class_column(table: "Scan", named: str | None, weights: str | None) -> str:
-    """Return the column that the rules name, else the last one that the files hold."""
-    from ruleprune.io.scans.files import FilePart
-
-    if named in table.columns:
-        return named
-    first = table.parts[0]
-    assert isinstance(first, FilePart)
-    return [name for name in first.columns if name not in (weights, *first.constants)][-1]
-
-
-def read_with_scan(
-    file: "RuleFile", table: "Scan", target: str | None, weights: str | None, has_classes: bool
-) -> "RuleSet":
-    """Read rules, which learn from the whole table what their file does not declare."""
-    from ruleprune.core.formula import tests_in
-    from ruleprune.core.frames import infer_classes
-    from ruleprune.core.scan import ChunkedDataset
-    from ruleprune.core.schema import Schema
-    from ruleprune.io.scans.files import example_cells
-
-    seen, tested, values = file.preview, list(table.columns), set[str]()
-    if seen:
-        names = {name.casefold() for name in seen.tested_names}
-        tested = [name for name in tested if name.casefold() in names]
-        values = {
-            str(v) for rule in seen.rules for test in tests_in(rule.body) for v in test.values
-        }
-    X = example_cells(table, tested, values)
-    if seen and seen.notes["format"] == "orange" and X[tested].isna().any(axis=None):
-        raise RulePruneError(
-            "Orange's rules fill gaps with their training table's means, which a scan does not "
-            "give. Convert them to JSON with that table first."
-        )
-    X = X.drop(columns=[target, weights], errors="ignore")
-    if not (target and has_classes):
-        return file.rule_set(X)
-    sizes = ChunkedDataset(table, Schema([], []), target, weights).class_rows
-    # Without a preview, a reader may want to fit figures to rows, and must not get these cells.
-    y = _ranked(sizes).rename(target)
-    return file.rule_set(X, y) if seen else file.rule_set(X, None, infer_classes(y))
 
 
 def _ranked(sizes: "pd.Series") -> "pd.Series":

@@ -2,30 +2,35 @@
 
 import gc
 import io
+import re
 import sys
 from typing import Any
 
 import pandas as pd
 
 from ruleprune.files import FilePath, replacing
+from ruleprune.io.numerals import finite_pattern
 
 # `csv` quotes only the line breaks that its terminator holds, so this one has both.
 _ROW_END = "\r\uffff\n"
+_HARMLESS = re.compile(rf"[+-]+|{finite_pattern('.,')}")
 
 
 def as_text(cell: Any, numerals_too: bool = False) -> Any:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
     if not isinstance(cell, str) or not cell.lstrip().startswith(("=", "+", "-", "@")):
         return cell
-    harmless = cell.strip("+-") == "" or cell[1:].replace(".", "", 1).isdecimal()
-    return cell if harmless and cell[0] in "+-" and not numerals_too else f"'{cell}"
+    return cell if _HARMLESS.fullmatch(cell) and not numerals_too else f"'{cell}"
 
 
 def csv_text(table: pd.DataFrame, separator: str = ",", header: bool = True) -> str:
     """Return a table as CSV, without its index."""
     safe = table.rename(columns=as_text)
     for name, column in safe.items():
-        if column.dtype.kind in "OU":
+        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "f":
+            # NumPy's floats print with the digits that they hold, and no more.
+            safe[name] = column.to_numpy(column.dtype.numpy_dtype, na_value=float("nan"))
+        elif column.dtype.kind in "OU":
             cells = [as_text(cell) for cell in column.astype(object)]
             safe[name] = pd.Series(cells, column.index, object)
     text = safe.to_csv(index=False, header=header, sep=separator, lineterminator=_ROW_END)

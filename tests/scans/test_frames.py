@@ -1,7 +1,6 @@
 """Other libraries' frames work where pandas does; lazy ones and odd cells get a clear message."""
 
 import duckdb
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -98,7 +97,9 @@ def test_a_cell_that_is_no_value_is_named(call, table, y, message):
         call(table, y)
 
 
-@pytest.mark.parametrize("dtype", [np.int64, "Int64", object])
-def test_whole_numbers_that_floats_round_get_a_warning(dtype):
-    with pytest.warns(rp.RulePruneWarning, match="9007199254740993, which rules see as"):
-        RULES.predict(with_cell("year", 2**53 + 1).astype({"year": dtype}))
+def test_a_persisted_dask_frame_is_scanned():
+    distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask.dataframe")
+    options = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.Client(**options):
+        table = rp.scan(dask.from_pandas(TABLE, 3).persist(), "fraud")
+        assert str(RULES.with_stats(table)) == str(RULES.with_stats(TABLE, TABLE.fraud))

@@ -73,7 +73,7 @@ def test_rules_learn_types_values_and_classes_from_the_last_file_too():
         ("prune book.csv events --validation events", "needs one file"),
         ("prune book.csv events --test-from paid_on=0.5", "--test-from does not work"),
         ("prune book.csv events --report page.html", "--report does not work"),
-        ("evaluate book.csv events --nominal mcc", "--nominal does not work"),
+        ("evaluate book.csv events --nominal mc", "Did you mean 'mcc'"),
         ("evaluate book.csv events --target fruad", "Did you mean 'fraud'"),
         ("evaluate book.csv nothing/*", "names no file"),
         ("predict book.csv events", "Give -o"),

@@ -2,6 +2,7 @@ import pytest
 
 from ruleprune import read_table
 from ruleprune.io.tables import TableFile
+from ruleprune.io.tables.cells import Options
 
 
 @pytest.fixture
@@ -28,5 +29,5 @@ def rows():
     return as_lists
 
 
-def read_frame(path, target=None, **options):
-    return TableFile(path, **options).frame(target)
+def read_frame(path, **options):
+    return TableFile(path, Options(**options)).frame({})

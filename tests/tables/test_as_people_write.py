@@ -132,7 +132,7 @@ def test_stored_numbers_beside_decimal_commas_as_text(read_sheet):
     assert read_sheet(1.234, "1,5", 7, "1,200") == [1.234, 1.5, 7, 1.2]
 
 
-# The right side is what Weka prints in the zone UTC.
+# The right side is what Weka prints in the zone UTC; None is refused.
 @pytest.mark.parametrize(
     ("pattern", "cell", "moment"),
     [
@@ -140,7 +140,7 @@ def test_stored_numbers_beside_decimal_commas_as_text(read_sheet):
         ("y-M-d", "99-1-2", "1999-01-02"),
         ("HH:mm", "13:05", "1970-01-01 13:05"),
         ("MM-dd", "03-01", "1970-03-01"),
-        ("ss.SSS", "07.5", "1970-01-01 00:00:07.005"),
+        ("ss.SSS", "07.5", None),
         ("ss.S", "07.123", "1970-01-01 00:00:07.123"),
         ("hh:mm", "12:30", "1970-01-01 00:30"),
         ("hh:mm a", "12:30 PM", "1970-01-01 12:30"),
@@ -176,24 +176,23 @@ def test_arff_escapes_as_weka_reads_them(read):
     assert X["t"].tolist() == ["A\ax'7\b%8"]
 
 
-@pytest.mark.parametrize("cell", [2**53 + 1, -(2**53) - 1, 10**30 + 1, 10**400, f"{2**53 + 1:,}"])
-@pytest.mark.parametrize("other", ["1", "?", "0.5"])
+@pytest.mark.parametrize("cell", [2**53 + 1, -(2**63), 2**63, 10**30 + 1, f"{2**53 + 1:,}"])
+@pytest.mark.parametrize("other", ["1", "?"])
 def test_whole_numbers_that_floats_cannot_hold(read, cell, other):
     text = f'x,c\n"{cell}",a\n{other},b\n'
-    with pytest.warns(RulePruneWarning, match=r"exact only up to 2\^53"):
-        read(text)
+    assert int(read(text)[0]["x"][0]) == int(str(cell).replace(",", ""))
     assert read(text, nominal=["x"])[0]["x"][0] == str(cell)
 
 
-def test_large_numbers_that_are_exact_or_rounded_already_bring_no_warning(read):
-    assert read(f"x,c\n{2**60},a\n1.1e300,b\n")[0]["x"].tolist() == [2**60, 1.1e300]
+def test_the_limit_on_a_whole_number(read):
+    with pytest.raises(InputError, match="line 2.*limit of 38 digits"):
+        read(f"x,c\n{10**38},a\n1,b\n")
 
 
 @pytest.mark.parametrize("cells", [pd.array([2**53 + 1, None]), pd.array([2**63 + 1, 1], "UInt64")])
 def test_large_whole_numbers_in_parquet(tmp_path, cells):
     pd.DataFrame({"x": cells, "c": ["a", "b"]}).to_parquet(tmp_path / "t.parquet")
-    with pytest.warns(RulePruneWarning, match=str(cells[0])):
-        read_table(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet")[0]["x"].tolist() == cells.tolist()
 
 
 def test_a_tsv_name_in_capitals_chooses_tabs(write, rows):

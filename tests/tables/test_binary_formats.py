@@ -115,10 +115,11 @@ def test_parquet_keeps_its_types(tmp_path, rows):
     frame.to_parquet(path := tmp_path / "loans.parquet")
     X, y = read_table(path)
     assert rows(X, y) == [
-        [1, float(np.float32(0.1)), 0.3, "big", pd.Timestamp(2024, 1, 31), "True", "1"],
-        [2, None, -999, None, None, "False", "NA"],
+        [1, float(np.float32(0.1)), Decimal("0.3"), "big", pd.Timestamp(2024, 1, 31), True, "1"],
+        [2, None, -999, None, None, False, "NA"],
     ]
-    assert X.dtypes.tolist()[:4] == ["int64", "float64", "float64", frame["size"].dtype]
+    assert X.dtypes.tolist()[:2] == ["int64", "float64"]
+    assert (X["size"].dtype, X["flag"].dtype) == (frame["size"].dtype, bool)
     X, _ = read_table(path, nominal=["small"], missing=["-999"])
     assert (X["small"].tolist(), X["money"].isna().tolist()) == (["1", "2"], [False, True])
 

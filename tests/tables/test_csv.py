@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ruleprune import InputError, RulePruneError, RulePruneWarning
-from ruleprune.io.tables import cells, read_table, split_target
-from tests.tables.conftest import read_frame
+from ruleprune.io.tables import cells, read_table
 
 CLEAN = "age,income,town,risk\n25,1.5,Köln,low\n41,-0.25,New York,high\n37,,Oslo,low\n"
 SAVED_OTHERWISE = {
@@ -120,16 +119,6 @@ def test_bad_options(read, options, message):
         read(CLEAN, **options)
 
 
-def test_frame_keeps_every_column(write):
-    frame = read_frame(write("a,b\n1,0.5\n2,1.5\n"), "absent")
-    assert frame.dtypes.tolist() == ["int64", "float64"]
-    assert frame.attrs == {"target": None}
-    X, y = split_target(frame, "a")
-    assert (list(X), y.tolist()) == (["b"], [1, 2])
-    with pytest.raises(InputError, match="no column 'c'"):
-        split_target(frame, "c")
-
-
 def test_rows_keep_their_order_and_lines_across_blocks(read, monkeypatch):
     monkeypatch.setattr(cells, "_CELLS_PER_BLOCK", 6)
     text = "a b\n" + "".join(f"{number} x\n" for number in range(10))
@@ -149,21 +138,6 @@ def test_what_the_csv_module_writes_reads_back(read, labels, separator, quoting)
     writer.writerows([("label", "place"), *((label, place) for place, label in enumerate(labels))])
     X, y = read(text.getvalue())
     assert (X["label"].tolist(), y.tolist()) == (labels, list(range(len(labels))))
-
-
-def test_only_the_wanted_columns_are_typed_and_checked(write):
-    path = write("net pay,note\n" + "".join(f"{n}.5,{n}.5\n" for n in range(30)) + "1,oops\n")
-    frame = read_frame(path, only=["netpay", "absent"])
-    assert frame["net pay"].dtype == "float64" and frame["note"].iloc[-1] == "oops"
-    with pytest.raises(InputError, match="oops"):
-        read_frame(path, only=["note"])
-
-
-@pytest.mark.parametrize("empty", [",", ",,", '"",""'])
-def test_an_empty_row_among_rows_to_predict_is_reported(write, empty):
-    with pytest.warns(RulePruneWarning, match="line 3 has only empty cells"):
-        assert len(read_frame(write(f"a,b\n1,2\n{empty}\n3,4\n"), only=["a"])) == 2
-    assert len(read_frame(write(f"a,b\n1,2\n\n3,4\n{empty}\n"), only=["a"])) == 2
 
 
 @pytest.mark.parametrize("comment", ["# comment, with, commas", "#a, b, c", "# a, b, c\n# d, e, f"])

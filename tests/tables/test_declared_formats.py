@@ -3,9 +3,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from ruleprune import InputError, RulePruneWarning
+from ruleprune import Condition, InputError, Rule, RulePruneWarning, RuleSet, evaluate
 from ruleprune.io.tables import read_table, rulelearn
-from tests.tables.conftest import read_frame
 
 SAMPLES = Path(__file__).parent / "samples"
 METADATA = SAMPLES / "loans-metadata.json"
@@ -43,7 +42,7 @@ def test_isf_preferences_and_orders():
     assert y.dtype == pd.CategoricalDtype(["3", "1", "2"], ordered=True)
     assert (X["size"].cat.ordered, X["town"].cat.ordered) == (True, False)
     assert list(X["town"].cat.categories) == ["Oslo", "Bonn"]
-    assert read_frame(SAMPLES / "loans.isf").attrs["target"] == "risk"
+    assert y.name == "risk"
 
 
 def test_another_target_makes_the_declared_class_an_attribute():
@@ -120,18 +119,19 @@ def test_rows_of_letters_are_no_orange_header(read):
     assert len(read("p\tq\nc\td\nc\tm\nd\tc\n")[1]) == 3
 
 
-def test_weights_are_reported(read):
-    with pytest.warns(RulePruneWarning, match="2 ARFF row.* line 6.*counts once"):
-        _, y = read(ARFF + "1,x,{1}\n2,y,{2.5}\n{1 y}, {3}\n")
-    assert y.tolist() == ["x", "y", "y"]
-
-
-def test_columns_of_weights_are_reported(read, write):
-    with pytest.warns(RulePruneWarning, match="'w' are not used"):
-        assert list(read("a\tw\tc\nc\tc\td\n\tweight\tclass\n1\t2\tx\n")[0]) == ["a"]
+def test_declared_weights_follow_their_rows(read, write):
     names = write("x, y.\na: continuous.\ncase weight: continuous.\n", "t.names")
-    with pytest.warns(RulePruneWarning, match="'case weight' is not used"):
-        assert list(read("1,2,x\n", metadata=names)[0]) == ["a"]
+    for X, y in (
+        read(ARFF + "1,x\n2,y,{2.5}\n{1 y}, {3}\n"),
+        read("a\tw\tc\nc\tc\td\n\tweight\tclass\n1\t1\tx\n2\t2.5\ty\n0\t3\ty\n"),
+        read("1,1,x\n2,2.5,y\n0,3,y\n", metadata=names),
+    ):
+        assert (list(X), y.tolist()) == (["a"], ["x", "y", "y"])
+        assert X.iloc[::-1].index.get_level_values("sample_weight").tolist() == [3, 2.5, 1]
+        rules = RuleSet([Rule([Condition("a", ">", 0)], "y")], default="x")
+        assert evaluate(rules, X, y).accuracy == pytest.approx(2.5 / 6.5)
+        assert evaluate(rules, X[1:], y[1:]).accuracy == pytest.approx(2.5 / 5.5)
+        assert evaluate(rules, X, y, sample_weight=1).accuracy == pytest.approx(1 / 3)
 
 
 def test_isf_with_decimal_commas(read, rows):
@@ -141,9 +141,35 @@ def test_isf_with_decimal_commas(read, rows):
         read(text)
 
 
-def test_lers_marks_are_reported(read, rows):
-    with pytest.warns(RulePruneWarning, match="1 '\\*' .* 1 '-'"):
-        assert rows(*read("[ a d ]\n* x - y -1 x\n")) == [[None, "x"], [None, "y"], [-1, "x"]]
+def test_lers_marks_are_missing_only_on_request(read, rows):
+    text = "[ a d ]\n* x - y -1 x\n"
+    with pytest.raises(InputError, match="line 2: the mark '\\*'.*missing="):
+        read(text)
+    assert rows(*read(text, missing=["*", "-"])) == [[None, "x"], [None, "y"], [-1, "x"]]
+
+
+def test_lers_roles(read, rows):
+    assert rows(*read("< x d a >\n[ id d a ]\n7 yes 1\n")) == [[1, "yes"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (ARFF + "1,x,{-1}\n", "line 5: the row's weight is -1"),
+        (ARFF + "1,x,{heavy}\n", "line 5: .*'heavy'"),
+        (ARFF.replace("numeric", "numeric {0.5}") + "1,x\n", "line 2: .*has the type"),
+        (ARFF.replace("numeric", "{1, 2} {0.5}") + "1,x\n", "line 2: .*has the type"),
+        (ARFF.replace("@data", "@filter a > 1\n@data") + "1,x\n", "line 4: .*'@filter"),
+        (ISF + "**WEIGHTS\na: 2\n**EXAMPLES\n1 x\n", "line 4: '..WEIGHTS' is outside"),
+        (ISF.replace("(integer)", "(integer), scaled") + "**EXAMPLES\n1 x\n", "flag 'scaled'"),
+        ("TABLE t\nATTRIBUTES 2\na numeric 0 log\nc symbolic\nOBJECTS 1\n1 x\n", "line 3"),
+        ('[{"a": 1, "a": 2, "c": "x"}]', "the key 'a' occurs 2 times"),
+        ("< a d x >\n[ a d ]\n1 x\n", "for each of the 2 names"),
+    ],
+)
+def test_nothing_unknown_is_passed_over(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
 
 
 @pytest.mark.parametrize(

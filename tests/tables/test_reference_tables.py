@@ -45,7 +45,6 @@ def test_every_csv_file_equals_pandas(shared):
             assert column.dropna().tolist() == list(typed), (path, name)
 
 
-@pytest.mark.filterwarnings("ignore:The LERS table")
 @pytest.mark.parametrize(
     ("name", "metadata", "shape", "target"),
     [
@@ -67,7 +66,8 @@ def test_every_csv_file_equals_pandas(shared):
 )
 def test_sizes_and_classes(shared, name, metadata, shape, target):
     path = shared / name
-    X, y = read_table(path, metadata=metadata and path.with_name(metadata), encoding="cp1250")
+    options = {"encoding": "cp1250", "missing": ["?", "*", "-"] if "/lers/" in name else None}
+    X, y = read_table(path, metadata=metadata and path.with_name(metadata), **options)
     assert (X.shape, y.name) == (shape, target)
 
 

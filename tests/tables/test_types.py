@@ -27,15 +27,14 @@ def test_floats_are_read_to_the_last_bit(column, numbers):
 
 
 def test_integers_are_exact(column):
-    with pytest.warns(RulePruneWarning, match="exact only up to"):
-        assert column([2**62 + 1, "+3", -4]).tolist() == [2**62 + 1, 3, -4]
-    assert column([2**70, 1]).tolist() == [2.0**70, 1.0]
+    assert column([2**62 + 1, "+3", -4]).tolist() == [2**62 + 1, 3, -4]
+    assert column([2**70 + 1, 1]).tolist() == [2**70 + 1, 1]
 
 
 @pytest.mark.parametrize("mark", ["", "?", "NA", "NaN", "null", "n/a", "None"])
 def test_missing_among_numbers(column, mark):
     numbers = column(["1", mark, "2"])
-    assert (numbers.dtype, numbers.isna().tolist()) == ("float64", [False, True, False])
+    assert (numbers.dtype, numbers.isna().tolist()) == ("Int64", [False, True, False])
 
 
 @pytest.mark.parametrize(
@@ -73,6 +72,11 @@ def test_stray_text_among_numbers(column, cells, stray):
     with pytest.raises(InputError, match=rf"line {cells.index(stray) + 2}: .*'{stray}'.*nominal="):
         column(cells)
     assert column(cells, nominal=["a"]).tolist() == cells
+
+
+def test_a_spreadsheet_s_error_is_no_label(column):
+    with pytest.raises(InputError, match="line 3: .*'#DIV/0!', which is a spreadsheet's error"):
+        column(["0.5", "#DIV/0!", "#DIV/0!"])
 
 
 def test_missing_marks_replace_the_usual_one(column):

@@ -2,17 +2,26 @@
 
 import os
 import sys
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, cast
 
-from ruleprune.core.scan import Scan
-from ruleprune.errors import RulePruneError, check_count, suggestion
+from ruleprune.core.scan import Part, Scan
+from ruleprune.errors import RulePruneError, check_choice, check_count, suggestion
 from ruleprune.io.scans import files, frames
+from ruleprune.io.tables.cells import Options
 
 CHUNK_ROWS = 250_000
+FILE_OPTIONS = ("format", "nominal", "encoding", "separator", "decimal", "missing", "header")
 
 
 def scan(
-    source: Any, target: str | None = None, *, chunk_rows: int = CHUNK_ROWS, client: Any = None
+    source: Any,
+    target: str | None = None,
+    *,
+    chunk_rows: int = CHUNK_ROWS,
+    client: Any = None,
+    **options: Any,
 ) -> Scan:
     """Open a table that is read a chunk at a time, and only in the columns that rules use.
 
@@ -22,9 +31,9 @@ def scan(
     Parameters
     ----------
     source : path or table
-        A Parquet or CSV file, a folder or a glob of such files, or a list of those; a DuckDB
-        relation; a polars frame, lazy or not; an Arrow table or dataset; a Dask or pandas frame.
-        A folder named ``column=value`` gives that column to the files in it.
+        A Parquet or CSV file, a folder or a glob of such files, or a list of those; a Delta
+        folder; a DuckDB relation; a polars frame, lazy or not; an Arrow table or dataset; a Dask
+        or pandas frame. A folder named ``column=value`` gives its files that column.
     target : str, optional
         The class column; by default, the one that the rules name.
     chunk_rows : int
@@ -32,6 +41,9 @@ def scan(
     client : distributed.Client, optional
         The cluster whose workers read the files or the Dask frame; by default, the current one, if
         there is one. With False, all is read here.
+    **options
+        For files, `read_table`'s `format`, `nominal`, `encoding`, `separator`, `decimal`, `missing`
+        and `header`.
 
     Examples
     --------
@@ -42,17 +54,29 @@ def scan(
     3
     """
     check_count("chunk_rows", chunk_rows)
-    paths = [source] if isinstance(source, str | os.PathLike) else source
+    for name in options:
+        check_choice("an option of scan", name, FILE_OPTIONS)
+    paths, settle = [source] if isinstance(source, str | os.PathLike) else source, None
     is_files = isinstance(paths, list | tuple) and all(
         isinstance(p, str | os.PathLike) for p in paths
     )
-    columns, n_rows, parts = files.opened(paths) if is_files else frames.opened(source)
+    if is_files and len(paths) == 1 and (delta := files.delta_table(paths[0])) is not None:
+        source, is_files = delta, False
+    if is_files and paths:
+        if options.get("format") is not None:
+            check_choice("the format of a scan", options["format"], ("csv", "tsv", "parquet"))
+        columns, n_rows, found = files.opened(paths, Options(**options))
+        parts, settle = cast(Sequence[Part], found), partial(files.settled, found)
+    elif unused := options.keys() - {"encoding"}:  # The commands' is also the rule file's.
+        raise RulePruneError(f"{min(unused)} is only for CSV and Parquet files. Leave it out.")
+    else:
+        columns, n_rows, parts = frames.opened(source)
     if target is not None and target not in columns:
         raise RulePruneError(f"the table has no column {target!r}. {suggestion(target, columns)}")
     if isinstance(parts[0], frames.Stream):
         client = False  # It lives in this process.
     client = _current_client() if client is None else client
-    return Scan(tuple(columns), target, n_rows, parts, int(chunk_rows), client or None)
+    return Scan(tuple(columns), target, n_rows, parts, int(chunk_rows), client or None, settle)
 
 
 def _current_client() -> Any:

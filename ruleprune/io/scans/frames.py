@@ -1,18 +1,22 @@
 """Other libraries' frames and relations as parts of a scan."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
+from pandas.api.types import infer_dtype
 
-from ruleprune.core.frames import as_frame
-from ruleprune.core.scan import Part
+from ruleprune.core.frames import as_frame, from_arrow
+from ruleprune.core.scan import KEPT, Needs, Part
 from ruleprune.errors import RulePruneError
 
-Opened = tuple[list[str], int | None, Sequence[Part]]
+_NUMBERS = ("integer", "mixed-integer-float", "decimal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +26,9 @@ class Stream:
     batches: Callable[[list[str], int], Iterable[Any]]
     path = None
 
-    def frames(self, columns: Sequence[str], n_rows: int) -> Iterator[pd.DataFrame]:
+    def frames(self, needs: Needs, n_rows: int) -> Iterator[pd.DataFrame]:
         """Yield some columns, up to so many rows at a time."""
-        return numbered(self.batches(list(columns), n_rows))
+        return numbered(_frame(batch, needs) for batch in self.batches(stored_names(needs), n_rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +39,13 @@ class Partition:
     number: int
     path = None
 
-    def frames(self, columns: Sequence[str], n_rows: int) -> Iterator[pd.DataFrame]:
+    def frames(self, needs: Needs, n_rows: int) -> Iterator[pd.DataFrame]:
         """Yield some columns, up to so many rows at a time."""
-        held = self.frame[list(columns)].partitions[self.number].compute(scheduler="sync")
-        return numbered(_slices(held, n_rows))
+        held = self.frame[stored_names(needs)].partitions[self.number].compute(scheduler="sync")
+        return numbered(_frame(batch, needs) for batch in _slices(held, n_rows))
 
 
-def opened(source: Any) -> Opened:
+def opened(source: Any) -> tuple[list[str], int | None, Sequence[Part]]:
     """Return a table's columns, its number of rows if that is known, and its parts."""
     library = type(source).__module__.lstrip("_").partition(".")[0]
     if isinstance(source, pa.Table | pa.RecordBatch):
@@ -51,14 +55,21 @@ def opened(source: Any) -> Opened:
         return source.schema.names, None, [stream]
     if isinstance(source, pd.DataFrame):
         frame = as_frame(source)
-        return list(frame), len(frame), [Stream(lambda names, n: _slices(frame[names], n))]
+        return (
+            list(frame),
+            len(frame),
+            [Stream(lambda names, n: _slices(_with_one_type(frame[names]), n))],
+        )
     if library == "polars" and hasattr(source, "lazy"):
         lazy = source.lazy()
         stream = Stream(lambda names, n: lazy.select(names).collect_batches(chunk_size=n))
         return lazy.collect_schema().names(), None, [stream]
     if library == "duckdb" and hasattr(source, "project"):
-        return source.columns, None, [Stream(lambda names, n: batches_of(source, names, n))]
+        return source.columns, None, [Stream(lambda names, n: _batches_of(source, names, n))]
     if library.startswith("dask") and hasattr(source, "columns"):
+        if "distributed" in sys.modules and sys.modules["distributed"].futures_of(source):
+            # Only its client can compute a persisted frame, so its partitions come here.
+            return list(source.columns), None, [Stream(partial(_gathered, source))]
         return (
             list(source.columns),
             None,
@@ -70,28 +81,51 @@ def opened(source: Any) -> Opened:
     )
 
 
-def batches_of(relation: Any, columns: Sequence[str], n_rows: int) -> Any:
-    """Read some columns of a DuckDB relation."""
+def _batches_of(relation: Any, columns: Sequence[str], n_rows: int) -> Any:
     quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in columns)
     return relation.project(quoted).to_arrow_reader(n_rows)
 
 
-def numbered(batches: Iterable[Any], start: int = 0) -> Iterator[pd.DataFrame]:
-    """Yield batches as pandas frames, whose index counts on through the table."""
-    for batch in batches:
-        batch = batch.to_arrow() if hasattr(batch, "to_arrow") else batch
-        frame = batch if isinstance(batch, pd.DataFrame) else _as_pandas(batch)
-        yield frame.set_axis(pd.RangeIndex(start, start := start + len(frame)))
+def _gathered(frame: Any, columns: list[str], n_rows: int) -> Iterator[pd.DataFrame]:
+    for partition in frame[columns].partitions:
+        yield from _slices(partition.compute(), n_rows)
 
 
-def _as_pandas(batch: Any) -> pd.DataFrame:
-    # A decimal becomes a number through text, which rounds correctly.
-    columns = [
-        each.cast(pa.string()).cast(pa.float64()) if pa.types.is_decimal(each.type) else each
-        for each in batch.columns
-    ]
-    table = pa.table(columns, batch.schema.names)
-    return table.to_pandas(date_as_object=False, split_blocks=True, use_threads=False)
+def stored_names(needs: Needs) -> list[str]:
+    """Return the columns to read."""
+    return list(dict.fromkeys(name.removeprefix(KEPT) for name in needs))
+
+
+def as_stored(cells: Any) -> Any:
+    """Return an Arrow column for a frame, unchanged but for any dictionary."""
+    is_coded = pa.types.is_dictionary(cells.type)
+    return pd.arrays.ArrowExtensionArray(cells.cast(cells.type.value_type) if is_coded else cells)
+
+
+def numbered(frames: Iterable[pd.DataFrame], start: int = 0) -> Iterator[pd.DataFrame]:
+    """Yield frames with an index that counts on through the table."""
+    for frame in frames:
+        frame.index = pd.RangeIndex(start, start := start + len(frame))
+        yield frame
+
+
+def _frame(batch: Any, needs: Needs) -> pd.DataFrame:
+    kept = [name for name in needs if name.startswith(KEPT)]
+    if isinstance(batch, pd.DataFrame):
+        return batch.assign(**{name: batch[name.removeprefix(KEPT)] for name in kept})
+    batch = batch.to_arrow() if hasattr(batch, "to_arrow") else batch
+    frame = from_arrow(batch.replace_schema_metadata())
+    return frame.assign(**{name: as_stored(batch[name.removeprefix(KEPT)]) for name in kept})
+
+
+def _with_one_type(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give a column of Python's numbers the type of them all, and not each chunk its own."""
+    typed = {}
+    for name, column in frame.items():
+        if column.dtype == object and infer_dtype(column) in _NUMBERS:
+            with suppress(pa.ArrowException, OverflowError):
+                typed[name] = as_stored(pa.array(column, from_pandas=True))
+    return frame.assign(**typed)
 
 
 def _slices(frame: pd.DataFrame, n_rows: int) -> Iterator[pd.DataFrame]:

@@ -1,6 +1,7 @@
 """Writing a prediction for each row of a table that need not fit in memory."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,12 +13,14 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.frames import decode_labels, require_rows
+from ruleprune.core.frames import Need, require_rows
 from ruleprune.core.ruleset import RuleSet, decide, require_rule_set
-from ruleprune.core.scan import ChunkedDataset, Scan, passes
-from ruleprune.errors import InputError, RulePruneError, suggestion, warn
+from ruleprune.core.scan import KEPT, ChunkedDataset, Scan, passes
+from ruleprune.core.task import decode_labels
+from ruleprune.errors import InputError, RulePruneError, suggestion
 from ruleprune.files import FilePath, replacing
 from ruleprune.io.scans import scan
+from ruleprune.io.scans.frames import as_stored
 from ruleprune.io.spreadsheet import csv_text
 
 
@@ -41,7 +44,7 @@ def predict_to(
     path : str or path
         Ends in ``.parquet``, ``.csv`` or ``.tsv``.
     keep : list of str
-        Columns of the table to write too, such as an id.
+        Columns of the table to write too, such as an id. They keep their types and digits.
     proba : bool
         Add a column ``p(class)`` for each class.
     row_numbers : bool
@@ -64,15 +67,6 @@ def predict_to(
         raise InputError("must end in .parquet, .csv or .tsv. Rename it.", path)
     if Path(path).resolve() in {part.path.resolve() for part in table.parts if part.path}:
         raise InputError("is also an input, and would be lost. Write to another file.", path)
-    folders = [
-        part.path.resolve().parent
-        for part in table.parts
-        if part.path and part.path.suffix == suffix
-    ]
-    if len({part.path for part in table.parts}) > 1 and Path(path).resolve().parent in folders:
-        warn(
-            f"{path} will lie among the table's files, so a later scan of that folder reads it too."
-        )
     kept = [keep] if isinstance(keep, str) else list(keep)
     for name in set(kept) - set(table.columns):
         raise RulePruneError(
@@ -80,9 +74,11 @@ def predict_to(
         )
     if taken := set(kept) & {"prediction", *["row"] * row_numbers}:
         raise RulePruneError(f"keep names {min(taken)!r}, which is written anyway. Leave it out.")
-    used = ChunkedDataset(table, rules.schema, None).columns_of(rules.attributes)
-    columns = list(dict.fromkeys([*used, *kept])) or table.columns[:1]
-    chunks = passes(table, partial(_predicted, rules, kept, proba), columns, "Predicting")
+    needs = ChunkedDataset(table, rules.schema, None).needs_of(rules.attributes)
+    as_written: Need = None if suffix == ".parquet" else "labels"
+    needs |= {KEPT + name: as_written for name in kept}
+    work = partial(_predicted, rules, kept, proba)
+    chunks = passes(table, work, needs or {KEPT + table.columns[0]: "labels"}, "Predicting")
     chunks = _numbered(chunks) if row_numbers else chunks
     with replacing(path) as scratch:
         n_rows = sum((_to_parquet if suffix == ".parquet" else _to_csv)(chunks, scratch, suffix))
@@ -92,8 +88,8 @@ def predict_to(
 
 def _predicted(rules: RuleSet, kept: list[str], proba: bool, frame: pd.DataFrame) -> pa.Table:
     data, classes = Dataset.of(rules.schema, frame), rules.classes
-    final, columns = decide(rules, data).final, {name: pa.array(frame[name]) for name in kept}
-    if rules.schema.is_regression and not proba:
+    final, columns = decide(rules, data).final, {name: _copy(frame[KEPT + name]) for name in kept}
+    if not (classes or proba):
         return pa.table(columns | {"prediction": pa.array(final, from_pandas=True)})
     shares = rules.predict_proba(data).T if proba else ()
     labels = decode_labels(classes, np.arange(len(classes)))
@@ -102,6 +98,14 @@ def _predicted(rules: RuleSet, kept: list[str], proba: bool, frame: pd.DataFrame
     return pa.table(
         columns | {f"p({label})": row for label, row in zip(classes, shares, strict=False)}
     )
+
+
+def _copy(column: pd.Series) -> Any:
+    try:
+        cells = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # Python's objects of several types.
+        cells = pa.array(column.astype("string"))
+    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
 
 
 def _numbered(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -113,17 +117,29 @@ def _numbered(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
 def _to_parquet(chunks: Iterator[pa.Table], path: Path, _: str) -> Iterator[int]:
     if (first := next(chunks, None)) is None:
         return
-    # Each chunk has categories of its own.
-    fields = [each.with_type(getattr(each.type, "value_type", each.type)) for each in first.schema]
-    with pyarrow.parquet.ParquetWriter(path, schema := pa.schema(fields)) as writer:
+    # A column of Python's objects has no type in a chunk that holds only its gaps.
+    fields = [f.with_type(pa.string()) if f.type == pa.null() else f for f in first.schema]
+    with pyarrow.parquet.ParquetWriter(path, pa.schema(fields)) as writer:
         for chunk in chain([first], chunks):
-            writer.write_table(chunk.cast(schema))
+            columns = list(map(_cast, chunk.columns, fields))
+            writer.write_table(pa.table(columns, schema=writer.schema))
             yield len(chunk)
+
+
+def _cast(cells: Any, field: Any) -> Any:
+    with suppress(pa.ArrowException):
+        converted = cells.cast(field.type)
+        if cells.type in (field.type, pa.null()) or converted.cast(cells.type).equals(cells):
+            return converted
+    raise RulePruneError(
+        f"the kept column {field.name!r} is {field.type} in the first rows, but {cells.type} in "
+        "later ones. Give it one type, or write to a .csv file."
+    )
 
 
 def _to_csv(chunks: Iterator[pa.Table], path: Path, suffix: str) -> Iterator[int]:
     with path.open("w", encoding="utf-8", newline="") as file:
         for at, chunk in enumerate(chunks):
-            frame = chunk.to_pandas(integer_object_nulls=True)
+            frame = pd.DataFrame({name: as_stored(chunk[name]) for name in chunk.column_names})
             file.write(csv_text(frame, "\t" if suffix == ".tsv" else ",", header=not at))
             yield len(chunk)

@@ -1,15 +1,20 @@
 """Tables in the formats of spreadsheets and of rule-learning tools."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from ruleprune.errors import InputError, suggestion
+from ruleprune.core.frames import DAYS, WEIGHTS, Need, as_floats
+from ruleprune.core.scan import target_need
+from ruleprune.core.schema import TASKS
+from ruleprune.errors import InputError, check_choice, listing, suggestion
 from ruleprune.files import FilePath, naming
 from ruleprune.io.tables.cells import Options
-from ruleprune.io.tables.frame import build_frame, choose_target
+from ruleprune.io.tables.declarations import check_declared, check_distinct
+from ruleprune.io.tables.inference import needed_as, typed
 from ruleprune.io.tables.reading import FORMATS, data_path, read_raw
 
 __all__ = ["FORMATS", "TableFile", "read_table", "split_target"]
@@ -56,7 +61,7 @@ def read_table(
         The line of a CSV file or sheet that names the columns, counted from 1; or 0 if none
         does, which names them ``x1``, ``x2``, ... By default the first line that is no title.
     sheet : str, optional
-        The name of an Excel sheet. By default the first visible one that holds a table.
+        The name of an Excel sheet. By default the one visible sheet that holds a table.
     metadata : str or path, optional
         The file that declares the columns: ruleLearn's JSON, or C4.5's ``.names``.
     task : {"classification", "regression"}
@@ -65,9 +70,11 @@ def read_table(
     Returns
     -------
     X : pandas.DataFrame
-        The active attributes: numbers as int64 or float64, labels as categoricals, dates as
-        datetime64. Declared preferences are in ``X.attrs["directions"]``, and that of the class
-        in ``X.attrs["class_direction"]``.
+        The active attributes: whole numbers as int64 (Int64 with gaps), other numbers as float64,
+        labels as categoricals, dates as datetime64. Parquet's Booleans and decimals stay such.
+        Declared preferences are in ``X.attrs["directions"]``, and that of the class in
+        ``X.attrs["class_direction"]``. Declared weights are the level ``sample_weight`` of the
+        index, where every function that takes ``X, y`` finds them.
     y : pandas.Series
         The classes: integers if they are plainly written and not declared as labels, else a
         categorical of the labels as written. For regression, numbers.
@@ -91,35 +98,108 @@ def read_table(
     >>> y.tolist()
     ['low', 'high']
     """
-    options = Options(
-        format, nominal, encoding, separator, decimal, missing, header, sheet, metadata, task
+    check_choice("task", task, TASKS)
+    table = TableFile(
+        path,
+        Options(format, nominal, encoding, separator, decimal, missing, header, sheet, metadata),
     )
-    path = data_path(path)
-    with naming(path):
-        table = read_raw(path, options)
-        target = choose_target(table.declarations, target)
-        return split_target(build_frame(table, options, target), target)
+    with naming(table.path):
+        target = table.target(target)
+        return split_target(table.frame({target: target_need(task)}), target)
 
 
 class TableFile:
-    """A table's cells, read once, whose columns can be typed again when more is known of them."""
+    """A table's cells, read once. A column is typed once for each thing that it is needed as."""
 
-    def __init__(self, path: FilePath, **options: Any) -> None:
-        self._path, self._options = data_path(path), Options(**options)
-        with naming(self._path):
-            self._table = read_raw(self._path, self._options)
-        self.declarations = self._table.declarations
+    def __init__(self, path: FilePath, options: Options) -> None:
+        self.path, self._options = data_path(path), options
+        with naming(self.path):
+            self._table = table = read_raw(self.path, options)
+            self.names = [column.name for column in table.declarations]
+            check_distinct(self.names, "the column name")
+            if not table.columns or not len(table.columns[0]):
+                raise InputError("the table has no rows. Add rows below the names of the columns.")
+            if options.nominal != "all":
+                check_declared(options.nominal, table.declarations)
+        self.first_empty_row = table.first_empty_row
+        self._typed: dict[tuple[int, Need], tuple[Any, bool]] = {}
 
-    def frame(self, target: str | None, **known: Any) -> pd.DataFrame:
-        """Return every active column; `target`, if the table has it, is read as classes."""
-        table = replace(self._table, columns=list(self._table.columns))
-        with naming(self._path):
-            return build_frame(table, replace(self._options, **known), target)
+    def having_role(self, *roles: str) -> list[str]:
+        """Return the columns that the file declares as attributes, classes or weights."""
+        return [column.name for column in self._table.declarations if column.role in roles]
+
+    def target(self, named: str | None = None, weights: str | None = None) -> str:
+        """Return the class column: the `named` one, else the declared one, else the last."""
+        if named is not None:
+            check_declared([named], self._table.declarations)
+            return named
+        if len(declared := self.having_role("class")) > 1:
+            raise InputError(
+                f"{listing(declared)} are declared as classes. Choose one with target= (--target)."
+            )
+        active = [name for name in self.having_role("attribute") if name != weights]
+        if not (declared or active):
+            raise InputError("every column is declared inactive. Make those active that you need.")
+        return (declared or active)[-1]
+
+    def frame(self, needs: Mapping[str, Need], only: Collection[str] | None = None) -> pd.DataFrame:
+        """Return the active and the needed columns. Any beyond `only` are text, and unchecked."""
+        columns, days = {}, []
+        with naming(self.path):
+            for place, column in enumerate(self._table.declarations):
+                if column.role not in ("attribute", "class") and column.name not in needs:
+                    continue
+                if only is not None and column.name not in only:
+                    columns[column.name] = self.written(column.name)
+                    continue
+                columns[column.name], are_days = self._values(place, needs.get(column.name))
+                days += [column.name] * are_days
+            frame = pd.DataFrame(columns)
+            if weights := [name for name in self.having_role("weight") if name not in needs]:
+                levels = [np.arange(len(frame)), self._weights(weights)]
+                frame.index = pd.MultiIndex.from_arrays(levels, names=[None, WEIGHTS])
+        present = [column for column in self._table.declarations if column.name in columns]
+        notes = {
+            "directions": {column.name: column.direction for column in present if column.direction},
+            "declared": [column.name for column in present if column.values],
+            DAYS: days,
+        }
+        frame.attrs = {key: note for key, note in notes.items() if note}
+        return frame
+
+    def written(self, name: str) -> Any:
+        """Return a column as the file has it: as text or, from Parquet, with its stored type."""
+        cells = self._table.columns[self.names.index(name)]
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.cast(cells.type.value_type)
+        return pd.arrays.ArrowExtensionArray(cells)
+
+    def _values(self, place: int, need: Need) -> tuple[Any, bool]:
+        if not self._table.is_typed:
+            need = needed_as(self.names[place], self._options, need)
+        # What the cells alone made of a column mostly serves a need too.
+        own = self._typed.get((place, None))
+        if own and need == ("labels" if isinstance(own[0], pd.Categorical) else "quantity"):
+            return own
+        if (place, need) not in self._typed:
+            self._typed[place, need] = typed(self._table, place, self._options, need)
+        return self._typed[place, need]
+
+    def _weights(self, names: list[str]) -> np.ndarray:
+        if len(names) > 1:
+            raise InputError(f"{listing(names)} are all declared as weights. Keep one.")
+        place = self.names.index(names[0])
+        weights = as_floats(pd.Series(self._values(place, "number")[0]))
+        if (faulty := ~np.isfinite(weights) | (weights < 0)).any():
+            raise InputError(
+                f"the row's weight is {weights[faulty][0]}. Write a number of at least 0.",
+                line=self._table.line_of(int(faulty.argmax())),
+            )
+        return weights
 
 
-def split_target(frame: pd.DataFrame, target: str | None = None) -> tuple[pd.DataFrame, pd.Series]:
-    """Split off the class column: `target`, else the declared one, else the last."""
-    target = target or frame.attrs.get("target") or frame.columns[-1]
+def split_target(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Series]:
+    """Split off the class column."""
     if target not in frame.columns:
         raise InputError(f"there is no column {target!r}. {suggestion(target, frame.columns)}")
     if frame.shape[1] == 1:
@@ -128,7 +208,7 @@ def split_target(frame: pd.DataFrame, target: str | None = None) -> tuple[pd.Dat
             "If there are more, give the separator= (--separator) or the format= (--format)."
         )
     X, y = frame.drop(columns=target), frame[target].copy()
-    X.attrs, y.attrs = {}, {}
+    X.attrs, y.attrs = {key: it for key, it in frame.attrs.items() if key != "directions"}, {}
     directions = dict(frame.attrs.get("directions", {}))
     if target in directions:
         X.attrs["class_direction"] = directions.pop(target)

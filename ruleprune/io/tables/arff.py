@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from ruleprune.errors import InputError, warn
+import pyarrow as pa
+
+from ruleprune.errors import InputError
 from ruleprune.io.tables.cells import Options, RawTable, Row, check_size, collect
-from ruleprune.io.tables.dates import ISO
+from ruleprune.io.tables.dates import EPOCH, ISO, strptime_formats
 from ruleprune.io.tables.declarations import Declaration, Line, numbered_lines
-from ruleprune.io.tables.java_dates import EPOCH, JavaDateFormat
 
 _SIGNATURE = re.compile(r"^[ \t]*@(?:relation|attribute)[ \t]", re.IGNORECASE | re.MULTILINE)
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}'"]|[^\s,{}%'"][^\s,{}%]*""")
@@ -29,7 +30,12 @@ def parse(text: str, options: Options) -> RawTable:
         for number, _, rest in header_entries(lines, ("@attribute",))
     ]
     check_size(text.count("\n{"), len(declarations))  # Sparse rows can grow a thousandfold.
-    return collect(declarations, _rows(lines, declarations), missing=())
+    weights: list[str] = []
+    table = collect(declarations, _rows(lines, declarations, weights), missing=())
+    if not all(re.fullmatch(r"1(\.0*)?", weight) for weight in set(weights)):
+        table.declarations.append(Declaration("{weight}", "numeric", role="weight"))
+        table.columns.append(pa.chunked_array([weights]))
+    return table
 
 
 def header_entries(
@@ -79,16 +85,18 @@ def _unescaped(match: re.Match[str]) -> str:
 def _attribute(tokens: list[str], number: int) -> Declaration:
     name = _unquoted(tokens[0]) if tokens else ""
     type_name = tokens[1].lower().partition("[")[0] if len(tokens) > 1 else ""
-    if type_name == "{" and tokens[-1] == "}":
+    if type_name == "{" and tokens[-1] == "}" and tokens.count("{") == 1:
         return Declaration(name, "nominal", tuple(map(_unquoted, tokens[2:-1])))
-    if type_name in ("numeric", "real", "integer"):
+    # A range, as in real [0, 1], only describes the values.
+    is_bare = re.fullmatch(r"\w+ ?(?:[\[(].*[\])])?", " ".join(tokens[1:]))
+    if type_name in ("numeric", "real", "integer") and is_bare:
         return Declaration(name, "numeric")
-    if type_name == "string":
+    if type_name == "string" and is_bare:
         return Declaration(name, "nominal")
     if type_name == "date":
         pattern = " ".join(map(_unquoted, tokens[2:]))
         try:
-            JavaDateFormat(pattern)
+            strptime_formats(pattern)
         except InputError as error:
             raise InputError(error.problem, line=number) from error
         return Declaration(name, "date", date_format=pattern or ISO)
@@ -105,24 +113,22 @@ def _attribute(tokens: list[str], number: int) -> Declaration:
     )
 
 
-def _rows(lines: Iterator[Line], declarations: list[Declaration]) -> Iterator[Row]:
+def _rows(
+    lines: Iterator[Line], declarations: list[Declaration], weights: list[str]
+) -> Iterator[Row]:
+    """Yield the rows, and add each one's weight, as in ``{2.5}``, to `weights`."""
     zeros = [_zero(declaration) for declaration in declarations]
-    weighted = []
     for number, line in lines:
         tokens = _tokens(line, number) if _SPECIAL.search(line) else line.replace(",", " ").split()
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
-            if not re.fullmatch(r"1(\.0*)?", tokens[-2]):
-                weighted.append(number)
+            weights.append(tokens[-2])
             del tokens[-3:]
+        elif tokens:
+            weights.append("1")
         if tokens[:1] == ["{"]:
             yield number, _sparse_cells(tokens, zeros, number)
         elif tokens:
             yield number, [_cell(token) for token in tokens]
-    if weighted:
-        warn(
-            f"{len(weighted)} ARFF row(s) have a weight, the first on line {weighted[0]}. Weights "
-            "are not used: every row counts once. Repeat a row to make it count more."
-        )
 
 
 def _cell(token: str) -> str | None:

@@ -112,8 +112,7 @@ def _parse_names(text: str) -> list[Declaration]:
 
 def _attribute(name: str, text: str) -> Declaration:
     if name == "case weight":
-        warn("The column 'case weight' is not used: every row counts once.")
-        return Declaration(name, "numeric", role="ignored")
+        return Declaration(name, "numeric", role="weight")
     type_name = re.sub(r"^discrete\s*\d+$", "discrete", text.lower())
     if type_name in _TYPES:
         return replace(_TYPES[type_name], name=name)
@@ -127,6 +126,8 @@ def _selected(
     check_declared(names, declarations, number)
     listed, keeps_listed = set(names), keyword == "attributes included"
     return [
-        column if (column.name in listed) == keeps_listed else replace(column, role="ignored")
+        column
+        if (column.name in listed) == keeps_listed or column.role == "weight"
+        else replace(column, role="ignored")
         for column in declarations
     ]

@@ -1,14 +1,13 @@
 """What a table format is handed and hands back: options, and cells that have no type yet."""
 
 from array import array
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from ruleprune.core.schema import TASKS
 from ruleprune.errors import InputError, RulePruneError, check_choice, check_count, listing
 from ruleprune.files import FilePath
 from ruleprune.io.tables.declarations import Declaration
@@ -29,18 +28,10 @@ class Options:
     header: int | None = None
     sheet: str | None = None
     metadata: FilePath | None = None
-    task: str = "classification"
-    # Columns that a rule set knows as labels and as numbers; the table need not have them.
-    known_labels: Collection[str] = ()
-    known_numbers: Collection[str] = ()
-    weights: str | None = None  # The column of row weights, which are numbers.
-    # The columns to predict from. The others stay as the file has them, unchecked.
-    only: Collection[str] | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.nominal, str) and self.nominal == "all"):
             self.nominal = _texts(self.nominal)
-        check_choice("task", self.task, TASKS)
         if self.missing is not None:
             self.missing = _texts(self.missing)
         if self.decimal is not None:
@@ -49,14 +40,6 @@ class Options:
             check_count("header", self.header, least=0)
         if self.separator is not None:
             self.separator = _checked_separator(self.separator)
-
-    def is_nominal(self, name: str, is_class: bool) -> bool:
-        """Say whether `nominal` names the column; "all" means all but the class."""
-        if name in self.known_labels:
-            return True
-        if self.nominal == "all":
-            return not is_class and name != self.weights
-        return name in self.nominal
 
 
 def _texts(values: object) -> tuple[str, ...]:
@@ -83,7 +66,7 @@ _CELLS_PER_BLOCK = 500_000
 
 @dataclass
 class RawTable:
-    """Columns of text, with the line of each row and the format's way to write values."""
+    """Columns of text, unless `is_typed`, with each row's line and the way to write values."""
 
     declarations: list[Declaration]
     columns: list[pa.ChunkedArray]
@@ -91,6 +74,8 @@ class RawTable:
     missing: tuple[str, ...] = ("?",)
     decimal: str = "."
     decimals: str = ""  # The marks that a column's cells may show to be the decimal one instead.
+    is_typed: bool = False
+    first_empty_row: int | None = None  # Of those that were dropped from among the others.
 
 
 def check_size(n_rows: int, n_columns: int) -> None:

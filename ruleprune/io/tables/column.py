@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -10,10 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ruleprune.core.frames import arrow_values
 from ruleprune.errors import InputError, suggestion
 from ruleprune.io.numerals import INTEGER, number_pattern
 from ruleprune.io.tables.declarations import Declaration, check_distinct
 
+_MOST_DIGITS = 38
 _OTHER = {".": ",", ",": "."}
 _SPACERS = "'’ \xa0\u202f"
 
@@ -119,15 +123,15 @@ class Column:
         )
 
 
-def parse_numbers(column: Column) -> np.ndarray | None:
-    """Return int64 for plain integers, float64 for other numbers, None if a cell is neither."""
+def parse_numbers(column: Column) -> Any:
+    """Return whole numbers exactly, other numbers as floats, and None if a cell is neither."""
     numbers = _plain_numbers(column)
     if numbers is None and (cells := plainly_written(column.cells, column.decimals)) is not None:
         return _plain_numbers(replace(column, cells=cells, decimal="."))
     return numbers
 
 
-def _plain_numbers(column: Column) -> np.ndarray | None:
+def _plain_numbers(column: Column) -> Any:
     cells = column.cells
     if column.decimal == ",":
         if pc.any(pc.match_substring(cells, ".")).as_py():
@@ -138,12 +142,21 @@ def _plain_numbers(column: Column) -> np.ndarray | None:
         numbers = pc.cast(cells, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
-    if cells.null_count == 0 and np.abs(numbers).max() < 2**63 and column.all_match(INTEGER):
-        return pc.cast(pc.utf8_ltrim(cells, "+"), pa.int64()).to_numpy()
-    return numbers
+    if cells.null_count == len(cells) or not column.all_match(INTEGER):
+        return numbers
+    digits = pc.utf8_ltrim(cells, "+")
+    with suppress(pa.ArrowInvalid):
+        return arrow_values(pc.cast(digits, pa.int64()))
+    if pc.any(is_long := column.matches(rf"[+-]?\d{{{_MOST_DIGITS + 1},}}")).as_py():
+        raise column.fault(
+            column.first(is_long),
+            f"which has more than the limit of {_MOST_DIGITS} digits. If it is a code, give "
+            f"nominal={[column.declaration.name]} (--nominal).",
+        )
+    return arrow_values(pc.cast(digits, pa.decimal128(_MOST_DIGITS)))
 
 
-def as_numbers(column: Column) -> np.ndarray:
+def as_numbers(column: Column) -> Any:
     """Return the numbers of a column that must hold nothing else."""
     column = column.without(NO_NUMBER)
     numbers = parse_numbers(column)
@@ -176,12 +189,13 @@ def as_labels(column: Column) -> pd.Categorical:
     check_distinct(declared, f"in column {column.declaration.name!r}, the declared value")
     found = pc.unique(column.cells).drop_null()
     labels = found.to_pylist()
-    categories = declared or _sorted(_in_one_form(labels))
-    spelt = categories if declared or len(categories) < len(labels) else ()
-    code_of: dict[object, int] = {_spelling(label): code for code, label in enumerate(spelt)}
+    # A letter and its accent become one character, as most programs write them.
+    spelt = labels if declared else [normalize("NFC", label) for label in labels]
+    categories = declared or _sorted(set(spelt))
+    code_of: dict[object, int] = {_spelling(label): code for code, label in enumerate(declared)}
     code_of |= {label: code for code, label in enumerate(categories)}
     codes = []
-    for label in labels:
+    for label in spelt:
         code = code_of[label] if label in code_of else code_of.get(_spelling(label))
         if code is None:
             raise column.fault(
@@ -196,13 +210,6 @@ def as_labels(column: Column) -> pd.Categorical:
     )
 
 
-def _in_one_form(labels: list[str]) -> list[str]:
-    """Keep one of the labels that differ only in their Unicode form: the shortest."""
-    if all(map(str.isascii, labels)):
-        return labels
-    return list({normalize("NFC", each): each for each in sorted(labels, key=len)[::-1]}.values())
-
-
 def _spelling(label: str) -> float | str:
     """Return a key under which ``1`` meets ``1.0``; padding and Unicode form do not count."""
     try:
@@ -212,9 +219,9 @@ def _spelling(label: str) -> float | str:
     return number if abs(number) < 2**53 and "_" not in label else label.strip()
 
 
-def _sorted(labels: list[str]) -> list[str]:
+def _sorted(labels: Iterable[str]) -> list[str]:
     """Sort labels as text or, if all are numbers, by value."""
-    labels = sorted(labels)
-    if all(isinstance(_spelling(label), float) for label in labels):
-        labels.sort(key=float)
-    return labels
+    ordered = sorted(labels)
+    if all(isinstance(_spelling(label), float) for label in ordered):
+        ordered.sort(key=float)
+    return ordered

@@ -9,7 +9,7 @@ from ruleprune.errors import InputError, suggestion
 
 Line = tuple[int, str]
 Kind = Literal["numeric", "nominal", "date"]
-Role = Literal["attribute", "class", "ignored"]
+Role = Literal["attribute", "class", "weight", "ignored"]
 
 DIRECTIONS = {"gain": "gain", "cost": "cost", "none": "unordered"}
 

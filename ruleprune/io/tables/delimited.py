@@ -3,15 +3,17 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ruleprune.errors import InputError, warn
+from ruleprune.errors import InputError
 from ruleprune.io.tables.cells import Options, RawTable, check_size, collect
 from ruleprune.io.tables.column import shown_decimals
 from ruleprune.io.tables.declarations import Declaration
@@ -26,35 +28,89 @@ DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[eE][+-]?\d+)?")
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How a file's rows are written, from its `first_line` of values on."""
+
+    separator: str
+    declarations: list[Declaration]
+    first_line: int
+    decimal: str
+    decimals: str
+
+    @classmethod
+    def of(
+        cls,
+        text: str,
+        separator: str,
+        decimal: str | None,
+        declarations: list[Declaration],
+        sample: list[GridRow],
+    ) -> Self:
+        """Find the layout from the first rows of values."""
+        check_size(0, len(declarations))
+        first_line = sample[0][0] if sample else text.count("\n") + 2
+        marks = (decimal, decimal) if decimal else _find_decimal(sample, separator)
+        return cls(separator, declarations, first_line, *marks)
+
+    def cells(self, text: str, n_before: int = 0) -> RawTable:
+        """Cut a text into columns; it begins after so many lines of its file."""
+        first_line, width = max(self.first_line - n_before, 1), len(self.declarations)
+
+        def rows() -> Iterator[GridRow]:
+            return split_rows(text, self.separator, first_line, n_before)
+
+        if columns := _fast_columns(text, self.separator, first_line, width):
+            table = RawTable(
+                self.declarations, columns, lambda at: next(islice(rows(), at, None))[0]
+            )
+        else:
+            filled = (row for row in rows() if len(row[1]) == width or n_filled(row[1]))
+            table = collect(
+                self.declarations,
+                (_fitted(row, width) for row in filled),
+                remedy=f"Mend the row, and quote any cell that holds {self.separator!r}; or give "
+                "the right separator= (--separator), or the line of the names with header= "
+                "(--header).",
+            )
+        return replace(table, decimal=self.decimal, decimals=self.decimals)
+
+
 def parse(text: str, options: Options) -> RawTable:
     """Read a table whose first full line names the columns."""
     if fenced := _FENCED.fullmatch(text):  # As it is copied from a page in Markdown.
         text = fenced[1]
     separator = options.separator or find_separator(text)
     text = without_padding(text, separator)
+    return tidy(find_layout(text, separator, options).cells(text))
+
+
+def find_layout(text: str, separator: str, options: Options) -> Layout:
+    """Find the header and the decimal mark in the beginning of a file."""
     sample = sample_rows(text, separator, options.header or 1)
     declarations, n_before = find_header(sample, options.header)
     rows = sample[n_before:]
     if _R_ROW_NAMES.match(text) and all(len(cells) == len(declarations) + 1 for _, cells in rows):
         declarations = [Declaration(""), *declarations]
-    if rows and options.only is not None:
-        _warn_of_empty_row(text, separator, rows[0][0])
-    return read_rows(text, separator, options.decimal, declarations, rows)
+    return Layout.of(text, separator, options.decimal, declarations, rows)
 
 
-def _warn_of_empty_row(text: str, separator: str, first_line: int) -> None:
-    if not re.search(rf'(?m)^[" {re.escape(separator)}]++$', text):
-        return
-    empty = None
-    for line, cells in split_rows(text, separator, first_line):
-        if not n_filled(cells):
-            empty = empty or line
-        elif empty:
-            warn(
-                f"The row on line {empty} has only empty cells and is dropped, so the predictions "
-                "do not line up with the file's rows. Delete it, or write ? in one of its cells."
-            )
-            return
+def in_whole_rows(texts: Iterable[str], separator: str) -> Iterator[str]:
+    """Cut runs of lines anew, so that no quoted cell is divided."""
+    held = ""
+    for text in texts:
+        text, held = held + text, ""
+        if '"' in text and not _is_well_quoted(pa.py_buffer(text.encode()), separator):
+            # The last row may go on. Its faults, like any others, are named when it is read.
+            lines = _LINE.findall(text)
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            with suppress(csv.Error):
+                end = [0, *(reader.line_num for _ in reader)][-2]
+                text, held = "".join(lines[:end]), "".join(lines[end:])
+        if text:
+            yield without_padding(text, separator)
+    if held:
+        yield without_padding(held, separator)
 
 
 def find_separator(text: str) -> str:
@@ -90,38 +146,21 @@ def read_rows(
     sample: list[GridRow],
 ) -> RawTable:
     """Read the rows from the first of the sample to the end of the text."""
-    check_size(0, len(declarations))
-    first_line = sample[0][0] if sample else text.count("\n") + 2
-
-    def rows() -> Iterator[GridRow]:
-        return split_rows(text, separator, first_line)
-
-    columns = _fast_columns(text, separator, first_line, len(declarations))
-    if columns:
-        table = RawTable(declarations, columns, lambda row: next(islice(rows(), row, None))[0])
-    else:
-        table = collect(
-            declarations,
-            (_fitted(row, len(declarations)) for row in rows() if "".join(row[1]).strip()),
-            remedy=f"Mend the row, and quote any cell that holds {separator!r}; or give the "
-            "right separator= (--separator), or the line of the names with header= (--header).",
-        )
-    table.decimal, table.decimals = (decimal,) * 2 if decimal else _find_decimal(sample, separator)
-    return tidy(table)
+    return tidy(Layout.of(text, separator, decimal, declarations, sample).cells(text))
 
 
-def split_rows(text: str, separator: str, first_line: int) -> Iterator[GridRow]:
-    """Split text into rows of cells."""
+def split_rows(text: str, separator: str, first_line: int, n_before: int = 0) -> Iterator[GridRow]:
+    """Split text into rows of cells; it begins after so many lines of its file."""
     lines = (match[0] for match in islice(_LINE.finditer(text), first_line - 1, None))
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = first_line
+    line = n_before + first_line
     try:
         for cells in reader:
             if cells:
                 yield line, cells
-            line = first_line + reader.line_num
+            line = n_before + first_line + reader.line_num
     except csv.Error as error:
         if "field limit" in str(error):
             raise InputError(

@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import dropwhile
+from itertools import chain, dropwhile
 from statistics import median_high
 
 import numpy as np
@@ -24,59 +24,80 @@ _SUMMARY = re.compile(
     r"|razem|итого|合计|合計|总计|all|average|avg|mean|median|count|min|max)(?:[ :.(].*)?"
 )
 _AMOUNT = rf"{finite_pattern('.,')}|[-+$€£]?\d[\d.,' ]*%?"
-_MOST_ROWS = 6
+MOST_TOTALS = 6
+
+Earlier = Callable[[], Iterable[RawTable]]
 
 
-def without_totals(table: RawTable) -> RawTable:
-    """Leave out the last rows, with a warning, if they sum up those above."""
+def without_totals(table: RawTable, earlier: Earlier = tuple) -> RawTable:
+    """Leave out the last rows, with a warning, if they sum up those above.
+
+    If the table is the last block of a file, `earlier` reads the others again.
+    """
     n_rows = len(table.columns[0])
-    labels: dict[int, tuple[int, str]] = {}
-    for row in range(n_rows - 1, max(n_rows - 1 - _MOST_ROWS, 1), -1):
-        cells = enumerate(column[row].as_py() for column in table.columns)
-        place, label = next((pair for pair in cells if pair[1]), (0, ""))
+    found: dict[int, tuple[int, list[_Comparison]]] = {}
+    for row in range(n_rows - 1, max(n_rows - 1 - MOST_TOTALS, 1), -1):
+        cells = [column[row].as_py() for column in table.columns]
+        place, label = next((pair for pair in enumerate(cells) if pair[1]), (0, ""))
         if not _SUMMARY.fullmatch(label) or pc.index(table.columns[place], label).as_py() < row:
             break
-        labels[row] = place, label
-    for row, (place, label) in reversed(labels.items()):
-        where = f"The row {label!r} on line {table.line_of(row)}"
-        if _sums_up(table, row, place):
+        compared = [_Comparison(cell) for cell in cells]
+        own = [column[:row] for column in table.columns]
+        for columns in chain([own], (block.columns for block in earlier())):
+            for comparison, above in zip(compared, columns, strict=True):
+                comparison.add(above)
+        if compared[place].occurs:
+            break
+        found[row] = place, compared
+    for row, (place, compared) in reversed(found.items()):
+        label = compared.pop(place)
+        where = f"The row {label.cell!r} on line {table.line_of(row)}"
+        if label.below_numbers or _sets_apart(compared):
             rest = ", with those below it" * (row < n_rows - 1)
             warn(f"{where} sums up the table, and is left out{rest}. Rename it if it is data.")
             return replace(table, columns=[column[:row] for column in table.columns])
-        if _TOTAL.fullmatch(label):
+        if _TOTAL.fullmatch(label.cell):
             warn(f"{where} is read as data. Delete it if it sums up the table.")
     return table
 
 
-def _sums_up(table: RawTable, row: int, place: int) -> bool:
-    """Say whether more than its label, which stands in column `place`, sets a row apart."""
-    if _all_numbers(table.columns[place][:row]):
-        return True
-    others = [(c[:row], c[row].as_py()) for at, c in enumerate(table.columns) if at != place]
-    if not all(re.fullmatch(rf"{_AMOUNT}|-?", cell) for _, cell in others):
-        return any(_is_sum(cell, above) for above, cell in others) and not any(
-            pc.index(above, cell).as_py() >= 0 for above, cell in others if not _all_numbers(above)
-        )
-    return any(
-        _is_sum(cell, above) if cell.strip("-") else pc.index(above, cell).as_py() < 0
-        for above, cell in others
-    )
+@dataclass
+class _Comparison:
+    """How a cell stands to those above it, which are added a block at a time."""
+
+    cell: str
+    occurs: bool = False
+    below_numbers: bool = True
+    _sum: float = 0.0
+
+    def add(self, above: pa.ChunkedArray) -> None:
+        self.occurs |= pc.index(above, self.cell).as_py() >= 0
+        fits = pc.match_substring_regex(above, rf"^(?:{_AMOUNT}|\??)$")
+        self.below_numbers &= pc.all(fits, min_count=0).as_py()
+        present = above.filter(pc.invert(pc.is_in(above, pa.array(["", "?"]))))
+        try:
+            numbers = pc.cast(pc.replace_substring(present, ",", "."), pa.float64())
+            # A sum that is also one of the values, as in a column of 0 and 1, proves nothing.
+            is_new = pc.index(numbers, self._number).as_py() < 0
+        except ValueError:
+            is_new = False
+        self._sum += pc.sum(numbers, min_count=0).as_py() if is_new else math.nan
+
+    @property
+    def _number(self) -> float:
+        return float(self.cell.replace(",", "."))
+
+    @property
+    def is_sum(self) -> bool:
+        return not math.isnan(self._sum) and math.isclose(self._sum, self._number, rel_tol=1e-6)
 
 
-def _all_numbers(cells: pa.ChunkedArray) -> bool:
-    return bool(pc.all(pc.match_substring_regex(cells, rf"^(?:{_AMOUNT}|\??)$")).as_py())
-
-
-def _is_sum(cell: str, above: pa.ChunkedArray) -> bool:
-    present = above.filter(pc.invert(pc.is_in(above, pa.array(["", "?"]))))
-    try:
-        numbers = pc.cast(pc.replace_substring(present, ",", "."), pa.float64())
-        total = float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    # A sum that is also one of the values, as in a column of 0 and 1, proves nothing.
-    is_new = pc.index(numbers, total).as_py() < 0
-    return is_new and math.isclose(pc.sum(numbers, min_count=0).as_py(), total, rel_tol=1e-6)
+def _sets_apart(cells: list[_Comparison]) -> bool:
+    """Say whether the cells beside its label set a row apart: by a sum, or by a gap."""
+    if all(re.fullmatch(rf"{_AMOUNT}|-?", each.cell) for each in cells):
+        return any(each.is_sum if each.cell.strip("-") else not each.occurs for each in cells)
+    has_usual_word = any(each.occurs and not each.below_numbers for each in cells)
+    return any(each.is_sum for each in cells) and not has_usual_word
 
 
 GridRow = tuple[int, list[str]]
@@ -158,9 +179,11 @@ def _looks_like_data(names: list[str], rows: list[list[str]]) -> bool:
 
 def tidy(table: RawTable) -> RawTable:
     """Strip the cells, and drop empty rows, totals, nameless empty columns and a row index."""
-    for place, cells in enumerate(table.columns):
-        table.columns[place] = pc.utf8_trim_whitespace(cells)
-    table = without_totals(_without_empty_rows(table))
+    return named_columns(without_totals(filled_rows(table)))
+
+
+def named_columns(table: RawTable) -> RawTable:
+    """Drop nameless empty columns and a row index, and refuse a second header."""
     _refuse_second_header(table)
     kept = []
     for place, (column, cells) in enumerate(zip(table.declarations, table.columns, strict=True)):
@@ -179,16 +202,23 @@ def tidy(table: RawTable) -> RawTable:
     )
 
 
-def _without_empty_rows(table: RawTable) -> RawTable:
+def filled_rows(table: RawTable) -> RawTable:
+    """Strip the cells, and drop empty rows."""
+    for place, cells in enumerate(table.columns):
+        table.columns[place] = pc.utf8_trim_whitespace(cells)
     filled = reduce(pc.or_, (pc.not_equal(cells, "") for cells in table.columns))
     if pc.all(filled, min_count=0).as_py():
         return table
     columns = [cells.filter(filled) for cells in table.columns]
     rows, line_of = np.flatnonzero(filled), table.line_of
+    if (skips := rows != np.arange(len(rows))).any():
+        table = replace(table, first_empty_row=int(skips.argmax()))
     return replace(table, columns=columns, line_of=lambda row: line_of(int(rows[row])))
 
 
 def _refuse_second_header(table: RawTable) -> None:
+    if pc.index(table.columns[0], table.declarations[0].name).as_py() < 0:
+        return
     pairs = zip(table.declarations, table.columns, strict=True)
     repeats = reduce(pc.and_, (pc.equal(cells, column.name) for column, cells in pairs))
     if len(table.columns) > 1 and pc.any(repeats).as_py():

@@ -19,6 +19,7 @@ _SIGNATURE = re.compile(r"^[ \t]*\*\*[ \t]*ATTRIBUTES\b", re.IGNORECASE | re.MUL
 _ATTRIBUTE = re.compile(r"([+-])([^:]+):\s*(?:\[([^\]]*)\]|\(([^)]*)\))(.*)")
 _NUMERIC_TYPES = ("continuous", "continous", "integer", "numbercoded")
 _CELL = re.compile(r"\{[^{}]*\}|[^\s,]+")
+_DESCRIPTIONS = ("HEADER", "INFO", "FILEINFO", "DESCRIPTION")
 _ROW_REMEDY = "Write ? for a missing value; for decimal commas, give decimal=',' (--decimal)."
 
 
@@ -30,17 +31,27 @@ def recognises(text: str) -> bool:
 def parse(text: str, options: Options) -> RawTable:
     """Read the sections ``**ATTRIBUTES``, ``**PREFERENCES`` and ``**EXAMPLES``."""
     lines = numbered_lines(text, comment="#")
-    sections: dict[str | None, list[Line]] = {None: [], "ATTRIBUTES": [], "PREFERENCES": []}
+    sections: dict[str | None, list[Line]] = {"ATTRIBUTES": [], "PREFERENCES": []}
     section = None
     for number, line in lines:
         heading = _heading(line)
         if heading == "EXAMPLES":
             declarations = parse_declarations(sections["ATTRIBUTES"], sections["PREFERENCES"])
             return collect(declarations, _rows(lines, options), remedy=_ROW_REMEDY)
-        if heading is None:
+        if heading in sections:
+            section = heading
+        elif heading is None and section:
             sections[section].append((number, line))
-        else:
-            section = heading if heading in sections else None
+        elif heading == "RULES":
+            break
+        elif heading in _DESCRIPTIONS:
+            section = None
+        elif heading is not None or line[0] in "+-":
+            raise InputError(
+                f"{line[:80]!r} is outside the sections **ATTRIBUTES, **PREFERENCES and "
+                "**EXAMPLES. Move it into one, or begin it with #.",
+                line=number,
+            )
     raise InputError("there is no **EXAMPLES section. Name an ISF file that has rows.")
 
 
@@ -92,6 +103,12 @@ def _attribute(line: str, number: int) -> Declaration:
     for flag in flags:
         if flag in DIRECTIONS:
             declaration = declaration.preferring(flag)
+        elif flag not in ("pair", "description", "decision", "condition"):
+            raise InputError(
+                f"{name.strip()!r} has the unknown flag {flag!r}. Write gain, cost, none, "
+                "decision or description.",
+                line=number,
+            )
     if sign == "-" or "description" in flags:
         return replace(declaration, role="ignored")
     return replace(declaration, role="class") if "decision" in flags else declaration

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import zip_longest
 
-from ruleprune.errors import InputError, warn
+from ruleprune.errors import InputError
 from ruleprune.io.tables.cells import Options, RawTable
 from ruleprune.io.tables.declarations import Declaration, Kind, Role
 from ruleprune.io.tables.delimited import find_separator, read_rows, sample_rows
@@ -19,7 +19,8 @@ _KINDS: dict[str, Kind | None] = {
 }
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("c", "class"), "class"),
-    **dict.fromkeys(("i", "ignore", "m", "meta", "w", "weight"), "ignored"),
+    **dict.fromkeys(("i", "ignore", "m", "meta"), "ignored"),
+    **dict.fromkeys(("w", "weight"), "weight"),
 }
 
 
@@ -33,7 +34,7 @@ def recognises(text: str) -> bool:
     if not all(cell in _KINDS or " " in cell for cell in types):
         return False
     words = {*types, *" ".join(flags).split()}
-    is_spelt_out = bool(words & {"continuous", "discrete", "class", "meta", "ignore"})
+    is_spelt_out = bool(words & {"continuous", "discrete", "class", "meta", "ignore", "weight"})
     return is_spelt_out or (bool(words & {"c", "d"}) and not (flags and all(flags)))
 
 
@@ -68,8 +69,6 @@ def _are_flags(cells: list[str]) -> bool:
 def _declaration(name: str, type_name: str, flags: str) -> Declaration:
     words = flags.split()
     role: Role = next((_ROLES[word] for word in words if word in _ROLES), "attribute")
-    if "w" in words or "weight" in words:
-        warn(f"The weights in column {name!r} are not used: every row counts once.")
     if type_name in _KINDS:
         return Declaration(name, _KINDS[type_name], role=role)
     if " " not in type_name:

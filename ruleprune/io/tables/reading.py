@@ -1,6 +1,7 @@
 """Choosing a file's format: binary and paired files by their names, all others by content."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from ruleprune.errors import InputError, check_choice
@@ -68,23 +69,35 @@ def read_raw(path: FilePath, options: Options) -> RawTable:
     if name in _FILES:
         return _FILES[name].read(path, options)
     text = read_text(path, options.encoding).removeprefix("\ufeff")
+    name, options = text_format(path, text[:_HEAD_CHARACTERS], options)
+    refuse_zero_bytes(text)
+    if name in _TEXT:
+        return _TEXT[name].parse(text, options)
+    return (rulelearn if options.metadata else delimited).parse(text, options)
+
+
+def text_format(path: FilePath, head: str, options: Options) -> tuple[str, Options]:
+    """Return the format of a text file that begins so, and the options that its name implies."""
+    refuse_zero_bytes(head)
+    if _RULE_FILE.search(head[:200]):
+        raise InputError("this is a rule file, not a table. Name the rules first, then the table.")
+    name = options.format or _format_by_content(head, options)
+    if name == "tsv" or (name == "csv" and not options.format and _is_tsv(path, head)):
+        return "csv", replace(options, separator=options.separator or "\t")
+    return name, options
+
+
+def refuse_zero_bytes(text: str) -> None:
+    """Refuse what is no text in the encoding that it was read in."""
     if "\0" in text:
         raise InputError(
             "holds zero bytes, so it is not plain text. Name its encoding, such as "
             "encoding='utf-16-le' (--encoding), or its format (--format)."
         )
-    if _RULE_FILE.search(text[:200]):
-        raise InputError("this is a rule file, not a table. Name the rules first, then the table.")
-    name = name or _format_by_content(text[:_HEAD_CHARACTERS], options)
-    if name in _TEXT:
-        return _TEXT[name].parse(text, options)
-    if name == "tsv" or (not options.format and suffix_of(path) == ".tsv" and _is_tabbed(text)):
-        options.separator = options.separator or "\t"
-    return (rulelearn if options.metadata else delimited).parse(text, options)
 
 
-def _is_tabbed(text: str) -> bool:
-    return "\t" in text[:_HEAD_CHARACTERS]
+def _is_tsv(path: FilePath, head: str) -> bool:
+    return suffix_of(path) == ".tsv" and "\t" in head
 
 
 def _format_by_content(head: str, options: Options) -> str:

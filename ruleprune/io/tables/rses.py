@@ -43,7 +43,7 @@ def parse_declarations(lines: Iterable[Line]) -> list[Declaration]:
     for number, line in lines:
         tokens = _TOKEN.findall(line)
         type_name = tokens[1].lower() if len(tokens) > 1 else ""
-        if type_name not in ("numeric", "symbolic"):
+        if type_name not in ("numeric", "symbolic") or not "".join(["0", *tokens[2:]]).isdecimal():
             raise InputError(
                 f"{line[:80]!r} declares no attribute. Write 'name symbolic' or 'name numeric 2', "
                 "and check the number after ATTRIBUTES.",

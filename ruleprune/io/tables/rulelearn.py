@@ -10,7 +10,7 @@ from ruleprune.errors import InputError, listing, suggestion
 from ruleprune.files import naming, read_text
 from ruleprune.io.tables import delimited
 from ruleprune.io.tables.cells import Options, RawTable, check_size, collect
-from ruleprune.io.tables.declarations import Declaration, Kind, Role
+from ruleprune.io.tables.declarations import Declaration, Kind, Role, check_distinct
 
 _KINDS: dict[str, Kind] = {"integer": "numeric", "real": "numeric", "enumeration": "nominal"}
 _ROLES: dict[str, Role] = {"condition": "attribute", "decision": "class", "description": "ignored"}
@@ -41,7 +41,9 @@ def parse_metadata(text: str) -> list[Declaration]:
 def _objects(text: str, each: str) -> list[dict[str, Any]]:
     """Parse an array of objects, keeping numbers as they are written."""
     try:
-        content = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+        content = json.loads(
+            text, object_pairs_hook=_object, parse_int=str, parse_float=str, parse_constant=str
+        )
         if re.search(r"\\u[dD]", text):
             json.dumps(content, ensure_ascii=False).encode()
     except UnicodeEncodeError as error:
@@ -55,6 +57,12 @@ def _objects(text: str, each: str) -> list[dict[str, Any]]:
     if not isinstance(content, list) or not all(isinstance(item, dict) for item in content):
         raise InputError(f'the JSON is no array of objects. Write [{{"name": ...}}], one a {each}.')
     return content
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(entries := dict(pairs)) < len(pairs):
+        check_distinct((key for key, _ in pairs), "in one object, the key")
+    return entries
 
 
 def _declaration(entry: dict[str, Any]) -> Declaration:
@@ -103,6 +111,11 @@ def _json_rows(text: str, declarations: list[Declaration] | None) -> RawTable:
     for column in declarations:
         if objects and column.role == "attribute" and column.name not in keys:
             raise InputError(f"no row has {column.name!r}. {suggestion(column.name, keys)}")
+    known = [column.name for column in declarations]
+    if unknown := [key for key in keys if key not in known]:
+        raise InputError(
+            f"the metadata has no column {unknown[0]!r}. {suggestion(unknown[0], known)}"
+        )
     present = [column for column in declarations if column.name in keys or column.role == "class"]
     check_size(len(objects), len(present))
     rows = (
