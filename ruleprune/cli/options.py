@@ -10,6 +10,7 @@ import typer
 
 from ruleprune.errors import RulePruneError
 from ruleprune.io.load import Inputs, split_commas
+from ruleprune.io.numerals import is_numeral
 
 RulesFile = Annotated[Path, typer.Argument(metavar="RULES", help="A rule file, in any format.")]
 TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A table with a class column.")]
@@ -70,6 +71,9 @@ _ON_RULES: dict[str, tuple[Any, str]] = {
     "rules_format": (_Text, "Their format, if it is not recognised."),
     "classes": (_Texts, "The classes in order, as a,b,c."),
     "positive": (_Text, "The class that is an alert, or that rules without a conclusion give."),
+    "cutoff": (float | None, "The least probability, or total of points, that is an alert."),
+    "tiers": (_Texts, "Actions by the least total of points, as 30:review,60:block."),
+    "dated": (_Text, "The column of dates, or the day, by which rules are in force."),
     "index": (int | None, "Which of a file's rule sets, from 0."),
     "whole": (bool, "Keep each rule with an OR as one rule."),
     "base_score": (_Text, "An XGBoost dump's base score, or one a class as a,b,c."),
@@ -97,6 +101,7 @@ def reading(
         def gathered(**options: Any) -> None:
             inputs = _inputs({parameter.name: options.pop(parameter.name) for parameter in shared})
             inputs.takes_scans = scans
+            inputs.dated = inputs.dated or options.get("period")
             command(inputs=inputs, **options)
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "inputs"]
@@ -132,6 +137,10 @@ def _inputs(given: dict[str, Any]) -> Inputs:
                 f"--base-score takes a number, or one a class as a,b,c, not {text!r}."
             ) from error
         given["base_score"] = scores if scores[1:] else scores[0]
+    tiers = [text.partition(":") for text in split_commas(given.get("tiers"))]
+    if not all(is_numeral(total) and action for total, _, action in tiers):
+        raise RulePruneError("--tiers takes TOTAL:ACTION, such as 30:review,60:block.")
+    given["tiers"] = {float(total): action.strip() for total, _, action in tiers} or None
     return Inputs(**given)
 
 

@@ -254,11 +254,12 @@ def added(first: Any, second: Any) -> Any:
 def passes(
     scan: Scan,
     work: Callable[[pd.DataFrame], Result],
-    needs: Needs,
+    columns: Needs | Sequence[str],
     description: str,
     summed: bool = False,
 ) -> Iterator[Result]:
     """Yield what `work` makes of each chunk in order or, if `summed`, of each part."""
+    needs = columns if isinstance(columns, Mapping) else dict.fromkeys(columns)
     parts = scan.settle(needs, scan.client) if scan.settle else scan.parts
     if len(parts) == 1 and not scan.client:
         # A stream cannot be shared out, and its results must not pile up.

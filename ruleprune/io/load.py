@@ -4,7 +4,7 @@ Every command's options come from here, so heavy libraries are imported only whe
 """
 
 import sys
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, overload
@@ -106,6 +106,9 @@ class Inputs:
     rules_format: str | None = None
     classes: Sequence[Hashable] | None = None
     positive: Any = None
+    cutoff: float | None = None
+    tiers: Mapping[float, str] | None = None
+    dated: Any = None
     index: int | None = None
     whole: bool = False
     base_score: float | Sequence[float] | None = None
@@ -426,7 +429,7 @@ class Inputs:
 
     def _open_rules(self, path: FilePath) -> "RuleSet | RuleFile":
         from ruleprune.io.rules import stored_or_text
-        from ruleprune.io.rules.reading import of_task
+        from ruleprune.io.rules.asked import of_task, with_decision
 
         if self.index is not None:
             check_count("index", self.index, least=0)
@@ -434,7 +437,8 @@ class Inputs:
         content = stored_or_text(path, self.rules_format, self.encoding)
         if not isinstance(content, str | None):
             with naming(path):
-                return of_task(content, self.task)
+                rules = of_task(content, self.task)
+                return with_decision(rules, self.positive, self.cutoff, self.tiers)
         from ruleprune.io.rules.parsed import ReadOptions
         from ruleprune.io.rules.reading import RuleFile
         from ruleprune.io.tables.excel import has_sheet
@@ -445,7 +449,7 @@ class Inputs:
             has_policy=bool(self.policy),
             # --sheet may be meant for the table.
             sheet=self.sheet if self.sheet and has_sheet(path, self.sheet) else None,
-            **{name: getattr(self, name) for name in shared},
+            **{name: getattr(self, name) for name in (*shared, "cutoff", "tiers", "dated")},
         )
         return RuleFile(path, content, self.rules_format, options, self.index)
 
