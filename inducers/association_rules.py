@@ -8,14 +8,9 @@ import numpy as np
 import pandas as pd
 
 from inducers.items import Items, Nominal
-from inducers.limits import check_limits, check_rule_count, exact_share
-from ruleprune.binning.cuts import Discretise
-from ruleprune.core.measures import least_rows
-from ruleprune.core.ruleset import RuleSet
-from ruleprune.engine.arrays import Ints, offsets_of
-from ruleprune.errors import LimitError
-from ruleprune.progress import track
-from ruleprune.sources.estimator import RuleClassifier
+from inducers.limits import check_limits, check_rule_count
+from ruleprune import LimitError, RuleClassifier, RuleSet
+from ruleprune.induction import Discretise, Ints, exact_share, least_rows, offsets_of, track
 
 _COUNTS_A_BATCH = 2**20
 _LEAST_CANDIDATE_LIMIT = 20_000_000
@@ -59,8 +54,7 @@ def _judge(
     items: Items, bodies: Ints, least_support: int, confidence: Fraction
 ) -> tuple[Ints, _Found]:
     """Return the bodies that are frequent in some class, and the rules that they give."""
-    matcher = items.data.matcher(items.stacked([bodies]))
-    counts = matcher.class_counts(items.labels, len(items.class_sizes))
+    counts = items.data.class_counts(items.stacked([bodies]))
     covered, is_frequent = counts.sum(axis=1), counts >= least_support
     is_confident = counts * confidence.denominator >= covered[:, None] * confidence.numerator
     body, classes = np.nonzero(is_frequent & is_confident)

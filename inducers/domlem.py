@@ -10,18 +10,29 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
-from inducers.approximations import lower_approximations
-from inducers.dominance import MISSING, RankedTable
-from inducers.limits import exact_share
+from inducers.dominance import union_rules
 from inducers.sorted_rows import RowBits, SortedRows, bits_before, from_lowest, narrow
-from ruleprune.core.directions import Directions
-from ruleprune.core.ruleset import RuleSet
-from ruleprune.engine.arrays import Bools, Ints, Words, offsets_of
-from ruleprune.engine.bits import ONE, ZERO, count_bits, lowest_bit, pack, popcount, unpack
-from ruleprune.engine.hitting_sets import n_bits
-from ruleprune.engine.threads import kernel
-from ruleprune.progress import track
-from ruleprune.sources.estimator import RuleClassifier
+from ruleprune import RuleClassifier, RuleSet
+from ruleprune.induction import (
+    MISSING,
+    ONE,
+    ZERO,
+    Bools,
+    Directions,
+    EncodedTable,
+    Ints,
+    RankedTable,
+    Words,
+    count_bits,
+    exact_share,
+    kernel,
+    lowest_bit,
+    n_bits,
+    pack,
+    popcount,
+    track,
+    unpack,
+)
 
 
 @kernel
@@ -177,10 +188,10 @@ class DomLEM(RuleClassifier):
     def induce(self, X: pd.DataFrame, y: pd.Series) -> RuleSet:
         """Return the rules: "at most" ones first, then the stronger conclusion, then the larger."""
         consistency = exact_share("consistency", self.consistency)
-        table = RankedTable.of(X, y, self.directions, self.nominal)
+        encoded, table = EncodedTable.of(X, y, self.nominal).ranked(self.directions)
         unions, bodies = [], []
         for sign, side in ((-1, table.mirrored()), (1, table)):
-            lower = lower_approximations(side, consistency)
+            lower = side.lower_approximations(consistency)
             cover = DominanceCover(side, consistency)
             for union in track(range(len(lower) - 1, 0, -1), "Covering unions", len(lower) - 1):
                 found = cover.rules(lower[union], side.labels >= union)
@@ -188,5 +199,5 @@ class DomLEM(RuleClassifier):
                 bodies += found
         conditions = [condition for body in bodies for condition in sorted(body.items())]
         attributes, ranks = np.array(conditions, np.int64).reshape(-1, 2).T
-        offsets = offsets_of([len(body) for body in bodies])
-        return table.rule_set(np.array(unions, np.int64), offsets, attributes, ranks)
+        lengths = np.array(list(map(len, bodies)), np.int64)
+        return union_rules(encoded, table, np.array(unions, np.int64), lengths, attributes, ranks)

@@ -16,25 +16,40 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from inducers.approximations import cones, lower_approximations
-from inducers.dominance import MISSING, RankedTable
-from inducers.limits import check_limits, exact_share
-from ruleprune.core.directions import Directions
-from ruleprune.core.measures import least_rows
-from ruleprune.core.ruleset import RuleSet
-from ruleprune.engine.arrays import Bools, Ints, Words, offsets_of, owners
-from ruleprune.engine.bits import ZERO, bit, count_bits, list_bits, n_words, popcount, unpack
-from ruleprune.engine.hitting_sets import (
+from inducers.dominance import union_rules
+from inducers.limits import check_limits
+from ruleprune import LimitError, RuleClassifier, RuleSet
+from ruleprune.induction import (
+    MISSING,
+    ZERO,
+    Bools,
+    Directions,
+    EncodedTable,
+    Ints,
+    RankedTable,
+    Words,
+    bit,
+    check_choice,
+    cones,
+    count_bits,
     edge_bitsets,
+    exact_share,
     hitting_sets,
+    in_parallel,
+    inlined,
     is_subset,
+    kernel,
+    least_rows,
+    list_bits,
     minimal_edges,
     n_bits,
+    n_words,
+    offsets_of,
+    owners,
+    popcount,
     stays_minimal,
+    unpack,
 )
-from ruleprune.engine.threads import in_parallel, inlined, kernel
-from ruleprune.errors import LimitError, check_choice
-from ruleprune.sources.estimator import RuleClassifier
 
 
 @kernel
@@ -230,7 +245,8 @@ class DRSA(RuleClassifier):
     For each union of classes "at least c", each row in it, and each minimal set of attributes on
     which no row outside the union is at least as good, there is the rule "at least as good as
     that row on those attributes". "At most" rules mirror these. A missing value meets no
-    condition. Classes go in declared order, else sorted.
+    condition. Classes go in declared order, else sorted; three or more words without a declared
+    order are refused.
 
     With two classes the firing rules must agree, or the set abstains. With more, the policy is
     ``dominance`` and the fallback the most frequent class. Weights are supports.
@@ -246,8 +262,8 @@ class DRSA(RuleClassifier):
         "row-order" does so only when the other comes from an earlier row, which gives the counts
         published for 4eMka.
     consistency : float
-        As in `DomLEM`: rules come from the rows of the lower approximations at this level, and
-        have at least this confidence.
+        The least rough membership, as in `DomLEM`: rules come from the rows of the lower
+        approximations at this level, and have at least this confidence.
     max_length : int, optional
         The most conditions in a rule.
     min_support : int or float
@@ -288,7 +304,7 @@ class DRSA(RuleClassifier):
         """Return the rules: "at most" ones first, then by conclusion, length and attributes."""
         check_choice("minimal", self.minimal, ("strict", "row-order"))
         check_limits(self.max_length, self.max_rules)
-        table = RankedTable.of(X, y, self.directions, self.nominal)
+        encoded, table = EncodedTable.of(X, y, self.nominal).ranked(self.directions)
         _check_size(table)
         unions: list[Ints] = []
         lengths, attributes, ranks = [], [], []
@@ -299,16 +315,14 @@ class DRSA(RuleClassifier):
             lengths.append(np.diff(offsets))
             attributes.append(tested)
             ranks.append(thresholds)
-        offsets = offsets_of(np.concatenate(lengths))
-        return table.rule_set(
-            np.concatenate(unions), offsets, np.concatenate(attributes), np.concatenate(ranks)
-        )
+        columns = map(np.concatenate, (unions, lengths, attributes, ranks))
+        return union_rules(encoded, table, *columns)
 
     def _at_least_rules(self, table: RankedTable, n_already: int) -> Candidates:
         ordered, room = table.signs != 0, self.max_rules - n_already
         min_support = least_rows("min_support", self.min_support, len(table.labels))
         level, strict = exact_share("consistency", self.consistency), self.minimal == "strict"
-        lower = None if level == 1 else lower_approximations(table, level)
+        lower = None if level == 1 else table.lower_approximations(level)
 
         def search(rows: Ints) -> list[Candidates]:
             return [
@@ -369,7 +383,7 @@ class DRSA(RuleClassifier):
 
 def _check_size(table: RankedTable) -> None:
     n_rows, n_attributes = table.ranks.shape
-    comparisons = n_rows**2 * n_attributes * (len(table.schema.classes) - 1)
+    comparisons = n_rows**2 * n_attributes * (table.n_classes - 1)
     if comparisons > MAX_COMPARISONS:
         raise LimitError(
             f"DRSA compares every pair of rows, for each attribute and each union of classes: "

@@ -8,16 +8,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ruleprune.binning.cuts import Discretise, find_cuts
-from ruleprune.core.conclusions import Conclusions
-from ruleprune.core.dataset import Dataset
-from ruleprune.core.packed import Counts, PackedRules
-from ruleprune.core.policies import First
-from ruleprune.core.ruleset import RuleSet, rule_set
-from ruleprune.core.schema import Schema
-from ruleprune.engine.arrays import Floats, Ints, offsets_of, owners
-from ruleprune.engine.bodies import Bodies, ConditionTable
-from ruleprune.errors import warn
+from ruleprune import RuleSet, Schema
+from ruleprune.induction import (
+    Bodies,
+    ConditionTable,
+    Discretise,
+    EncodedTable,
+    Floats,
+    Ints,
+    offsets_of,
+    owners,
+    warn,
+)
 
 Nominal = Collection[str] | str
 
@@ -30,7 +32,7 @@ class Items:
     have any; a missing value is ``len(items)``. `places` has each item's column in `codes`.
     """
 
-    data: Dataset
+    data: EncodedTable
     labels: Ints
     table: ConditionTable
     codes: Ints
@@ -41,10 +43,9 @@ class Items:
         cls, X: pd.DataFrame, y: pd.Series, nominal: Nominal, discretise: Discretise, bins: int
     ) -> Self:
         """Encode training rows. A column that is empty, or numeric and uncut, has no items."""
-        data = Dataset.for_training(X, y, nominal=nominal)
-        schema, labels = data.schema, data.labels
-        columns = dict(enumerate(map(data.column, schema.attributes)))
-        cuts = find_cuts(schema, columns, labels, discretise, bins)
+        data = EncodedTable.of(X, y, nominal)
+        schema, labels, columns = data.schema, data.labels, data.columns
+        cuts = data.cuts(discretise, bins)
         edges = {
             at: np.r_[-np.inf, cuts[at], np.inf]
             if at in cuts
@@ -93,23 +94,8 @@ class Items:
         counts: tuple[Ints, Ints] | None = None,
     ) -> RuleSet:
         """Return rules under ``first``, with training counts; the default is the majority class."""
-        return counted_list(self.data, bodies, classes, default, counts)
-
-
-def counted_list(
-    data: Dataset,
-    bodies: Bodies,
-    classes: Ints,
-    default: int | None = None,
-    counts: tuple[Ints, Ints] | None = None,
-) -> RuleSet:
-    """Do the work of `Items.rule_list`, for bodies of any conditions."""
-    sizes = np.bincount(data.labels)
-    conclusions = Conclusions.of_classes(classes, len(sizes))
-    counts = counts or data.matcher(bodies).counts(data.labels, conclusions.include)
-    known = Counts.on_rows(*counts, data.labels, len(sizes))
-    policy = First(int(sizes.argmax()) if default is None else default)
-    return rule_set(PackedRules(data.schema, bodies, conclusions, policy, counts=known))
+        default = int(self.class_sizes.argmax()) if default is None else default
+        return self.data.rule_set(bodies, classes, "first", default, counts=counts)
 
 
 def _conditions(edges: dict[int, Floats], places: Ints, numeric: list[int]) -> ConditionTable:

@@ -8,21 +8,36 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from inducers.approximations import class_approximations
-from inducers.dominance import MISSING
-from inducers.items import Items, Nominal, counted_list, warn_if_trivial
+from inducers.items import Items, Nominal, warn_if_trivial
 from inducers.sorted_rows import RowBits, SortedRows, bits_before, from_lowest, narrow
-from ruleprune.binning.cuts import Discretise, midpoints
-from ruleprune.core.dataset import Dataset
-from ruleprune.core.ruleset import RuleSet
-from ruleprune.engine.arrays import Bools, Floats, Ints, Words, offsets_of
-from ruleprune.engine.bits import ONE, ZERO, bit, lowest_bit, pack, popcount, unpack
-from ruleprune.engine.bodies import Bodies
-from ruleprune.engine.hitting_sets import n_bits
-from ruleprune.engine.threads import inlined, kernel
-from ruleprune.errors import check_choice
-from ruleprune.progress import track
-from ruleprune.sources.estimator import RuleClassifier
+from ruleprune import RuleClassifier, RuleSet
+from ruleprune.induction import (
+    MISSING,
+    ONE,
+    ZERO,
+    Bodies,
+    Bools,
+    Discretise,
+    EncodedTable,
+    Floats,
+    Ints,
+    Words,
+    bit,
+    check_choice,
+    cone_counts,
+    cones,
+    distinct_rows,
+    inlined,
+    kernel,
+    lowest_bit,
+    midpoints,
+    n_bits,
+    offsets_of,
+    pack,
+    popcount,
+    track,
+    unpack,
+)
 
 Test = TypeVar("Test")
 # From the rows still to be covered and those to be left out, to each test with its block of rows.
@@ -34,10 +49,32 @@ def local_coverings(
 ) -> tuple[list[list[Test]], Ints]:
     """Return the rules' tests, and their classes."""
     check_choice("approximation", approximation, ("lower", "upper"))
-    concepts = class_approximations(codes, labels, approximation == "upper")
+    concepts = _concepts(codes, labels, approximation == "upper")
     found = [_covering(rows, grow) for rows in track(concepts, "Covering classes", len(concepts))]
     classes = np.repeat(np.arange(len(found)), list(map(len, found)))
     return [body for bodies in found for body in bodies], classes
+
+
+def _concepts(codes: Ints, labels: Ints, upper: bool) -> Bools:
+    """Tell, classes by rows, which rows are in each class's lower or upper approximation.
+
+    A row's block is the rows that share every value that it has. The lower approximation is the
+    blocks that lie within the class, and the upper one the blocks of all the class's rows.
+    """
+    unordered, has_values = np.zeros(codes.shape[1], bool), (codes != MISSING).any(axis=1)
+    if not has_values.any():
+        return np.zeros((labels.max() + 1, len(labels)), bool)
+    if not upper:
+        present = cone_counts(codes, unordered, labels) > 0
+        return present & (present.sum(axis=0) == 1) & has_values
+    first, number = distinct_rows(*codes.T)
+    present = np.zeros((labels.max() + 1, len(first)), bool)
+    present[labels, number] = True
+    # Only the block of a row with a gap reaches beyond its own duplicates.
+    gapped = np.flatnonzero(has_values[first] & (codes[first] == MISSING).any(axis=1))
+    blocks = cones(codes[first[gapped]], unordered, codes)
+    reached = [blocks.first_hits(np.flatnonzero(own[gapped])) >= 0 for own in present]
+    return (present[:, number] | reached) & has_values
 
 
 def _covering(concept: Bools, grow: Grow[Test]) -> list[list[Test]]:
@@ -299,15 +336,16 @@ class MODLEM(RuleClassifier):
     def induce(self, X: pd.DataFrame, y: pd.Series) -> RuleSet:
         """Return the rules of every class."""
         check_choice("criterion", self.criterion, ("entropy", "laplace"))
-        data = Dataset.for_training(X, y, nominal=self.nominal)
-        columns = np.array([data.column(attribute) for attribute in data.schema.attributes])
+        data = EncodedTable.of(X, y, self.nominal)
+        columns = np.array(data.columns)
         warn_if_trivial(data.schema, int((~np.isnan(columns)).any(axis=1).sum()))
         numeric = np.array([attribute.kind == "numeric" for attribute in data.schema.attributes])
         n_classes = len(data.schema.classes) if self.criterion == "laplace" else 0
         codes = np.column_stack([pd.factorize(column)[0] for column in columns])
         grow = _threshold_growth(columns, numeric, n_classes)
         bodies, classes = local_coverings(codes, data.labels, self.approximation, grow)
-        return counted_list(data, _packed(bodies), classes).with_policy("vote")
+        majority = int(np.bincount(data.labels).argmax())
+        return data.rule_set(_packed(bodies), classes, "vote", majority)
 
 
 def _threshold_growth(columns: Floats, numeric: Bools, n_classes: int) -> Grow[_Test]:

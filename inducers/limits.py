@@ -1,17 +1,7 @@
 """The limits and thresholds that several inducers take."""
 
-from fractions import Fraction
-from numbers import Real
-
-from ruleprune.core.measures import as_written
-from ruleprune.errors import LimitError, RulePruneError, check_count
-
-
-def exact_share(argument: str, share: float) -> Fraction:
-    """Return a share as it was written, so that 7 of 100 rows meet 0.07."""
-    if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= float(share) <= 1:
-        raise RulePruneError(f"{argument} must be a share from 0.0 to 1.0, not {share!r}.")
-    return as_written(share)
+from ruleprune import LimitError
+from ruleprune.induction import check_count
 
 
 def check_limits(max_length: int | None, max_rules: int) -> None:

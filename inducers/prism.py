@@ -15,15 +15,8 @@ import pandas as pd
 
 from inducers.items import Items, Nominal
 from inducers.limits import exact_share
-from ruleprune.binning.cuts import Discretise
-from ruleprune.core.measures import least_rows
-from ruleprune.core.policies import most_frequent_first
-from ruleprune.core.ruleset import RuleSet
-from ruleprune.engine.arrays import Ints
-from ruleprune.engine.threads import inlined, kernel
-from ruleprune.errors import RulePruneError, suggestion
-from ruleprune.progress import track
-from ruleprune.sources.estimator import RuleClassifier
+from ruleprune import RuleClassifier, RulePruneError, RuleSet
+from ruleprune.induction import Discretise, Ints, inlined, kernel, least_rows, suggestion, track
 
 _HALF = 32
 _ROWS = 2**_HALF - 1
@@ -269,7 +262,8 @@ class PrismSTC(RuleClassifier):
         """Return the rules of the target class."""
         items = Items.of_rows(X, y, self.nominal, self.discretise, self.bins)
         target = self._target_position(items)
-        others = (int(at) for at in most_frequent_first(items.class_sizes) if at != target)
+        by_size = np.argsort(-items.class_sizes, kind="stable").tolist()
+        others = (at for at in by_size if at != target)
         return as_rule_list(items, cover(items, [target]), next(others, target))
 
     def _target_position(self, items: Items) -> int:

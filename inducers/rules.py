@@ -14,14 +14,8 @@ import pandas as pd
 
 from inducers.items import Items, Nominal
 from inducers.limits import check_limits, check_rule_count
-from ruleprune.binning.cuts import Discretise
-from ruleprune.core.conclusions import Conclusions
-from ruleprune.core.ruleset import RuleSet
-from ruleprune.engine.arrays import Bools, Ints, distinct_rows
-from ruleprune.engine.threads import inlined, kernel
-from ruleprune.errors import LimitError
-from ruleprune.progress import track
-from ruleprune.sources.estimator import RuleClassifier
+from ruleprune import LimitError, RuleClassifier, RuleSet
+from ruleprune.induction import Bools, Discretise, Ints, distinct_rows, inlined, kernel, track
 
 
 class PrefixTree:
@@ -245,10 +239,8 @@ def _merged_rows(items: Items) -> tuple[Ints, Ints, Bools]:
     # A row with missing values is also hidden by any row of another class that has all its items.
     gappy = (codes == len(items)).any(axis=1)
     known = codes[gappy] < len(items)
-    matcher = items.data.matcher(items.bodies(known.sum(axis=1), codes[gappy][known]))
-    conclusions = Conclusions.of_classes(majority[gappy], len(items.class_sizes))
-    covered, support = matcher.counts(items.labels, conclusions.include)
-    is_mixed[gappy] = support < covered
+    counts = items.data.class_counts(items.bodies(known.sum(axis=1), codes[gappy][known]))
+    is_mixed[gappy] = np.count_nonzero(counts, axis=1) > 1
     return codes, majority, is_mixed
 
 

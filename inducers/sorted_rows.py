@@ -9,10 +9,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy import uint64 as unsigned
 
-from ruleprune.engine.arrays import Bools, Ints, Words
-from ruleprune.engine.bits import ONE, ZERO, bit, list_bits, n_words, pack
-from ruleprune.engine.hitting_sets import n_bits
-from ruleprune.engine.threads import inlined, kernel
+from ruleprune.induction import (
+    ONE,
+    ZERO,
+    Bools,
+    Ints,
+    Words,
+    bit,
+    inlined,
+    kernel,
+    list_bits,
+    n_bits,
+    n_words,
+    pack,
+)
 
 
 class SortedRows(NamedTuple):

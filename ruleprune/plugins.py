@@ -22,13 +22,17 @@ def inducer_names() -> list[str]:
 def load_inducer(name: str) -> Callable[..., Any]:
     """Return the estimator class that is registered under a name, or named ``module:Class``."""
     if ":" in name:
-        return load_function(name)
+        return load_class(name, "fit")
     check_choice("method", name, inducer_names())
     return entry_points(group=INDUCER_GROUP)[name].load()
 
 
 def load_function(reference: str) -> Callable[..., Any]:
-    """Import ``module:function``; the module may also lie in the current folder."""
+    """Import ``module:function``; the module may also lie in the current folder.
+
+    Python's own library holds no ranking, step or model, but much that a file must not call.
+    """
+    _refuse_standard_library(reference, reference.partition(":")[0].strip())
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
     importlib.invalidate_caches()  # The file may have been written a moment ago.
@@ -41,11 +45,31 @@ def load_function(reference: str) -> Callable[..., Any]:
         ) from error
     if not callable(function):
         raise RulePruneError(f"{reference!r} is not a function. Write module:function.")
+    # Any module may have imported such a function, as in ``mine:os.mkdir``.
+    _refuse_standard_library(reference, getattr(function, "__module__", None) or "")
     return function
+
+
+def load_class(reference: str, method: str) -> type:
+    """Import ``module:Class``, refusing, before it is called, one that lacks a `method`."""
+    found = load_function(reference)
+    if not (isinstance(found, type) and hasattr(found, method)):
+        raise RulePruneError(f"{reference!r} is no class with a method {method}. Name one that is.")
+    return found
+
+
+def _refuse_standard_library(reference: str, module: str) -> None:
+    if module.partition(".")[0] in sys.stdlib_module_names:
+        raise RulePruneError(
+            f"{reference!r} is part of Python's own library, and no plug-in. Name your own code, "
+            "in a module with a name of its own."
+        )
 
 
 def construct(maker: Callable[..., Any], *positional: Any, **named: Any) -> Any:
     """Call a class with a user's arguments, saying which it takes if they do not fit."""
+    if not isinstance(maker, type):
+        raise RulePruneError(f"{getattr(maker, '__name__', maker)!r} is no class. Name one.")
     signature = inspect.signature(maker)
     try:
         signature.bind(*positional, **named)

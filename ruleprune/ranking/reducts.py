@@ -1,8 +1,8 @@
 """Reducts: the minimal sets of attributes that tell the classes apart as well as all do.
 
-A pair counts if its classes differ, and one of its rows is consistent: all the attributes together
-tell that row from every row of another class. Its *edge* is the attributes on which the row of the
-higher class is better or, where there is no order, different.
+A reduct keeps each consistent row apart from the rows that would contradict it. Such a pair's
+*edge* is the attributes that do so: those on which the row of the higher class is better or, where
+there is no order, different; and those that only the consistent row has.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ import numpy as np
 
 from ruleprune.binning.cuts import Discretise, find_cuts
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.directions import Directions, direction_sign, direction_words
+from ruleprune.core.directions import Directions
 from ruleprune.core.frames import Labels, Table
 from ruleprune.engine.arrays import Bools, Floats, Ints, Words, distinct_rows
 from ruleprune.engine.bits import ZERO, bit, n_words, unpack
@@ -21,6 +21,7 @@ from ruleprune.engine.hitting_sets import hitting_sets, minimal_edges
 from ruleprune.engine.threads import inlined, kernel
 from ruleprune.errors import LimitError, check_choice, check_count, warn
 from ruleprune.progress import track
+from ruleprune.ranking.approximations import MISSING, RankedTable
 from ruleprune.ranking.controls import seeded
 from ruleprune.ranking.ranking import Nominal, Ranking, training_data, unweighted
 
@@ -30,34 +31,34 @@ _MOST_EDGES = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Discernibility:
-    """Distinct rows, higher classes first. Higher values are better, and NaN is like any value."""
+    """Distinct rows, higher classes first. Higher values are better, and NaN is missing.
+
+    On a `grouping` attribute, which has no order and no gaps, only equal rows need comparing.
+    """
 
     values: Floats
     ordered: Bools
+    grouping: Bools
     labels: Ints
     consistent: Bools
 
     @classmethod
-    def of(cls, columns: list[Floats], signs: Ints, labels: Ints) -> Self:
-        """Take columns with their directions. Without an order, "missing" is one more value."""
-        codes = [
-            np.unique(column * (sign or 1), return_inverse=True)[1]
-            for column, sign in zip(columns, signs, strict=True)
-        ]
-        first, _ = distinct_rows(-labels, *codes)
-        values = np.empty((len(first), len(codes)), np.float32 if len(first) < 2**24 else float)
-        for at, (column, sign) in enumerate(zip(columns, signs, strict=True)):
-            values[:, at] = np.where(np.isnan(column) & (sign != 0), np.nan, codes[at])[first]
-        table = cls(values, signs != 0, labels[first], np.ones(len(first), bool))
-        pairs = table._pairs(table.everything)
-        n_pairs = int((pairs[2] - pairs[1]).sum())
-        if (comparisons := n_pairs * len(columns)) > MOST_COMPARISONS:
+    def of(cls, table: RankedTable, consistent: Bools) -> Self:
+        """Take a table, with its `consistent_rows`."""
+        first, _ = distinct_rows(-table.labels, *table.ranks.T)
+        ranks, ordered = table.ranks[first], table.signs != 0
+        kind = np.float32 if len(table.labels) < 2**24 else float
+        values = np.where(ranks == MISSING, np.nan, ranks).astype(kind)
+        grouping = ~ordered & (ranks != MISSING).all(axis=0)
+        found = cls(values, ordered, grouping, table.labels[first], consistent[first])
+        _, begins, ends = found._pairs(found.everything)
+        if (comparisons := int((ends - begins).sum()) * len(ordered)) > MOST_COMPARISONS:
             raise LimitError(
-                f"dominance compares every two rows of different classes: {comparisons:.0e} "
-                f"comparisons here, past the limit of {MOST_COMPARISONS:.0e}. Give a sample."
+                "with directions or missing values, every two rows of different classes are "
+                f"compared: {comparisons:.0e} comparisons here, past the limit of "
+                f"{MOST_COMPARISONS:.0e}. Give a sample."
             )
-        _mark_inconsistent(values, np.flatnonzero(table.ordered), pairs, table.consistent)
-        return table
+        return found
 
     @property
     def everything(self) -> Bools:
@@ -66,13 +67,17 @@ class Discernibility:
 
     def missed_by(self, chosen: Bools, most: int, random: np.random.Generator) -> Bools:
         """Return the edges of some pairs that a set does not tell apart, at most one for a row."""
-        pairs, tested = self._pairs(chosen), np.flatnonzero(chosen & self.ordered)
+        pairs, tested = self._pairs(chosen), np.flatnonzero(chosen & ~self.grouping)
         starts = np.flatnonzero(pairs[1] < pairs[2])
         starts = random.permutation(starts)
         shifts = random.integers(len(self.labels), size=len(starts))
-        found = _missed_pairs(self.values, tested, pairs, self.consistent, starts, shifts, most)
-        higher, lower = self.values[found.T]
-        return (higher > lower) | (~self.ordered & (higher != lower))
+        table = self.values, self.ordered, self.consistent
+        found = _missed_pairs(*table, tested, pairs, starts, shifts, most)
+        kept, other = self.values[found.T]
+        # Rows stand by falling class, so the earlier of the two must be the better.
+        is_better = np.where(found[:, :1] < found[:, 1:], kept > other, kept < other)
+        differs = np.where(self.ordered, is_better, kept != other)
+        return ~np.isnan(kept) & (differs | np.isnan(other))
 
     def edges(self, max_work: int) -> Words | None:
         """Return the edges that hold no other, or None if they are too many or take too long."""
@@ -81,17 +86,18 @@ class Discernibility:
             return None
         kept = np.empty((_MOST_EDGES, n_words(len(self.ordered))), np.uint64)
         columns = np.ascontiguousarray(self.values.T)
-        n_kept = _all_edges(columns, self.ordered, pairs[1], self.consistent, kept, max_work)
+        table = columns, self.ordered, self.consistent
+        n_kept = _all_edges(*table, pairs[1], bool(np.isnan(columns).any()), kept, max_work)
         return None if n_kept < 0 else minimal_edges(kept[:n_kept]) if n_kept else kept[:0]
 
     def _pairs(self, chosen: Bools) -> tuple[Ints, Ints, Ints]:
-        """Group the rows that agree on the chosen attributes without an order.
+        """Group the rows that agree on the chosen grouping attributes.
 
         Return the rows by group and falling class and, for each of them, the span of those in its
         group that have a lower class.
         """
         key, size = np.zeros(len(self.labels), np.int64), 1
-        for column in self.values.T[chosen & ~self.ordered]:
+        for column in self.values.T[chosen & self.grouping]:
             if size * (n_values := int(column.max()) + 1) >= 2**62:
                 key, size = np.unique(key, return_inverse=True)[1], len(key)
             key, size = key * n_values + column.astype(np.int64), size * n_values
@@ -104,34 +110,33 @@ class Discernibility:
 
 
 @inlined
-def _is_better(values: Floats, tested: Ints, row: int, other: int) -> bool:
-    for at in tested:  # noqa: SIM110
-        if values[row, at] > values[other, at]:
-            return True
-    return False
-
-
-@kernel
-def _mark_inconsistent(
-    values: Floats, tested: Ints, pairs: tuple[Ints, Ints, Ints], consistent: Bools
-) -> None:
-    rows, begins, ends = pairs
-    for position, row in enumerate(rows):
-        for other in rows[begins[position] : ends[position]]:
-            if not _is_better(values, tested, row, other):
-                consistent[row] = consistent[other] = False
+def _contradicted(
+    values: Floats, ordered: Bools, consistent: Bools, tested: Ints, higher: int, lower: int
+) -> int:
+    """Return a consistent row of a pair that the tested attributes do not keep so, or -1."""
+    higher_at_risk, lower_at_risk = consistent[higher], consistent[lower]
+    for at in tested:
+        high, low = values[higher, at], values[lower, at]
+        if high > low or (high < low and not ordered[at]):
+            return -1
+        if np.isnan(high) != np.isnan(low):  # Only the row that has the value can use it.
+            higher_at_risk &= np.isnan(high)
+            lower_at_risk &= np.isnan(low)
+    return higher if higher_at_risk else lower if lower_at_risk else -1
 
 
 @kernel
 def _missed_pairs(
     values: Floats,
+    ordered: Bools,
+    consistent: Bools,
     tested: Ints,
     pairs: tuple[Ints, Ints, Ints],
-    consistent: Bools,
     starts: Ints,
     shifts: Ints,
     most: int,
 ) -> Ints:
+    """Return pairs of a consistent row and one that contradicts it on the tested attributes."""
     rows, begins, ends = pairs
     found, n_found = np.empty((most, 2), np.int64), 0
     for at, position in enumerate(starts):
@@ -139,10 +144,9 @@ def _missed_pairs(
         place = begin + shifts[at] % (end - begin)
         for _ in range(end - begin):
             other, place = rows[place], place + 1 if place + 1 < end else begin
-            if (consistent[row] or consistent[other]) and not _is_better(
-                values, tested, row, other
-            ):
-                found[n_found, 0], found[n_found, 1] = row, other
+            lost = _contradicted(values, ordered, consistent, tested, row, other)
+            if lost >= 0:
+                found[n_found, 0], found[n_found, 1] = lost, row + other - lost
                 n_found += 1
                 break
         if n_found == most:
@@ -152,12 +156,20 @@ def _missed_pairs(
 
 @kernel
 def _all_edges(
-    columns: Floats, ordered: Bools, begins: Ints, consistent: Bools, kept: Words, max_work: int
+    columns: Floats,
+    ordered: Bools,
+    consistent: Bools,
+    begins: Ints,
+    has_gaps: bool,
+    kept: Words,
+    max_work: int,
 ) -> int:
     """Write edges, among them all that hold no other, and return their number; -1 past a limit."""
     n_rows, n_kept, work = columns.shape[1], 0, 0
     edges = np.empty((kept.shape[1], n_rows), np.uint64)
-    for row in range(n_rows):
+    # With gaps, a pair has an edge for each of its rows: a second round takes the lower one's.
+    for turn in range(2 * n_rows if has_gaps else n_rows):
+        row, for_lower = turn % n_rows, turn >= n_rows
         begin = begins[row]
         edges[:, begin:] = 0
         for at in range(len(ordered)):
@@ -166,7 +178,12 @@ def _all_edges(
             for other in range(len(others)):
                 differs = (own > others[other]) | (any_way & (own < others[other]))
                 words[other] |= mark if differs else ZERO
+            if has_gaps and np.isnan(own) == for_lower:
+                for other in range(len(others)):
+                    words[other] |= mark if np.isnan(others[other]) != for_lower else ZERO
         for other in range(begin, n_rows):
+            if has_gaps and not consistent[other if for_lower else row]:
+                continue
             if not (consistent[row] or consistent[other]):
                 continue
             smaller = _first_within(kept, n_kept, edges, other)
@@ -216,20 +233,19 @@ def reducts(
 ) -> list[tuple[str, ...]]:
     """Return the minimal sets of attributes under which every consistent row stays consistent.
 
-    A row is consistent if no row of another class has the same values or, with `directions`, if
-    it is in no pair whose row of the lower class is at least as good on every attribute. So a
-    reduct keeps the quality of classification. The shortest come first. If no row is consistent,
-    the only reduct is empty.
+    A row is consistent if it is in no boundary of `approximations`, so a reduct keeps the quality
+    of approximation. A missing value meets no condition, as there and in `DRSA`. The shortest
+    reducts come first. If no row is consistent, the only one is empty.
 
     Parameters
     ----------
     X, y : table and classes
     directions : {"auto", "gain", "cost", "unordered"}, or a mapping of column to those, optional
-        As in `DRSA`, for dominance-based reducts. On an ordered attribute a missing value tells no
-        rows apart; on any other it is one more value.
+        As in `DRSA`, for dominance-based reducts.
     discretise : {"auto", "mdl", "width", "frequency"}, a mapping of column to cuts, or None
         How numeric columns are cut first. "auto" cuts by MDL those without a direction that hold
-        fractions or over ten values, since one alone tells most rows apart. None cuts none.
+        fractions or over ten values, since one alone tells most rows apart; but it cuts none if
+        that would lower the quality. None cuts none.
     bins : int
     nominal : list of str, or "all"
         Numeric columns that hold codes.
@@ -324,20 +340,19 @@ def reduct_ranking(
 def _discernibility(
     data: Dataset, directions: Directions | None, discretise: Discretise | None, bins: int
 ) -> Discernibility:
-    schema, labels = data.schema, data.labels
-    columns, signs = list(map(data.column, schema.attributes)), np.zeros(len(schema.names), int)
-    for at, (attribute, word) in enumerate(direction_words(schema, directions or "unordered")):
-        known = ~np.isnan(columns[at])
-        signs[at] = direction_sign(word, attribute, columns[at][known], labels[known])
-    if discretise is not None:
-        is_auto, rows = discretise == "auto", unweighted(data)
-        learnt = dict(enumerate(map(rows.column, schema.attributes)))
-        cuts = find_cuts(schema, learnt, rows.labels, "mdl" if is_auto else discretise, bins)
-        for at in cuts:
-            if not is_auto or (not signs[at] and _is_measured(columns[at])):
-                bin_of = np.searchsorted(cuts[at], columns[at])
-                columns[at] = np.where(np.isnan(columns[at]), np.nan, bin_of)
-    return Discernibility.of(columns, signs, labels)
+    table = RankedTable.of(data, None if directions == "unordered" else directions)
+    if discretise is None:
+        return Discernibility.of(table, table.consistent_rows())
+    rows, is_auto = unweighted(table.data), discretise == "auto"
+    columns = dict(enumerate(map(rows.column, rows.schema.attributes)))
+    cuts = find_cuts(rows.schema, columns, rows.labels, "mdl" if is_auto else discretise, bins)
+    if is_auto:
+        cuts = {at: cuts[at] for at in cuts if not table.signs[at] and _is_measured(columns[at])}
+    binned = table.binned(cuts)
+    consistent = binned.consistent_rows()
+    if is_auto and cuts and (uncut := table.consistent_rows()).sum() > consistent.sum():
+        return Discernibility.of(table, uncut)
+    return Discernibility.of(binned, consistent)
 
 
 def _is_measured(column: Floats) -> bool:

@@ -126,7 +126,7 @@ def test_only_unchanged_work_is_taken_over(tmp_path):
 def test_a_scripts_own_step_is_known_again_unless_it_changes(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "import sys\nfrom ruleprune.experiments.digests import digest\nFLOOR = sys.argv[1]\n"
+        "import sys\nfrom ruleprune.experiments.cache import digest\nFLOOR = sys.argv[1]\n"
         "class Mine:\n    def apply(self, rules, X, y): return rules.support > int(FLOOR)\n"
         "print(digest(Mine()))\n"
     )

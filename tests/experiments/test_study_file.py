@@ -72,6 +72,28 @@ def test_a_mistake_is_reported_before_any_work(study_file, tmp_path, key, value,
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    "key, value",
+    [
+        ("baselines", "{b = {method = 'os:mkdir', path = 'made'}}"),
+        ("baselines", "{b = {method = 'numpy:savetxt', fname = 'made', X = [1]}}"),
+        ("sources", "{s = {method = 'tests.experiments.studies:os.mkdir', path = 'made'}}"),
+        ("sources", "{s = {method = 'pandas:ExcelWriter', path = 'made.xlsx'}}"),
+        ("recipes", "['os:mkdir(made)']"),
+        ("recipes", "['numpy:savetxt(made, [1])']"),
+        ("recipes", "['MinQuality(os:mkdir, 1)']"),
+        ("rankings", "['reversed:os:mkdir']"),
+    ],
+)
+def test_what_is_no_plug_in_is_refused_before_it_is_called(
+    study_file, tmp_path, monkeypatch, key, value
+):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(rp.InputError, match="no plug-in|is no class"):
+        read_study(study_file(**{key: value}))
+    assert not list(tmp_path.glob("made*"))
+
+
 def test_folds_come_from_a_column_or_a_file(study_file, tmp_path):
     X, y = signal_table()
     folds = [2] * 20 + [10] * 40

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ruleprune as rp
-from inducers import DRSA, DomLEM, approximations
+from inducers import DRSA, DomLEM
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("ignore:there are no certain rules")
@@ -105,6 +105,6 @@ def test_a_cover_is_far_smaller_than_all_rules_and_fits_as_well():
 
 
 def test_too_many_comparisons_are_refused(monkeypatch):
-    monkeypatch.setattr(approximations, "_MOST_COMPARISONS", 8)
+    monkeypatch.setattr("ruleprune.ranking.approximations.MOST_COMPARISONS", 8)
     with pytest.raises(rp.LimitError, match="Give a sample of the rows"):
         DomLEM().fit([[1], [2], [3]], [0, 1, 1])

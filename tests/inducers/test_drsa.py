@@ -1,4 +1,5 @@
 import operator
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ruleprune as rp
-from inducers import DRSA, drsa
+from inducers import DRSA, DomLEM, drsa
 
 pytestmark = pytest.mark.filterwarnings("ignore:there are no certain rules")
 
@@ -138,9 +139,22 @@ def test_mistakes_name_their_cause(inducer, y, message):
         inducer.fit([[1], [2]], list(y))
 
 
-def test_an_order_by_spelling_alone_and_an_empty_result_warn():
-    X = pd.DataFrame({"q": ["low", "medium", "high"]})
-    with pytest.warns(rp.RulePruneWarning, match="'q' is ranked alphabetically"):
-        DRSA("gain").fit(X, [0, 1, 1])
+@pytest.mark.parametrize("words", ["low medium high", "poor fair good", "low high high"])
+def test_words_without_an_order_are_refused(words):
+    words, numbers = words.split(), pd.DataFrame({"x": [1, 2, 3]})
+    for X, y in [(pd.DataFrame({"q": words}), [0, 1, 1]), (numbers, words)]:
+        for method in DRSA("gain").fit, DomLEM("gain").fit, partial(rp.reducts, directions="gain"):
+            with pytest.raises(rp.RulePruneError, match="has no order.*ordered categorical"):
+                method(X, y)
+    ordered = pd.Series(pd.Categorical(words, list(dict.fromkeys(words)), ordered=True))
+    assert DRSA("gain").fit(numbers, ordered).predict(numbers).tolist() == words
+
+
+@pytest.mark.parametrize("words", ["one two three", "g2 g9 g10", "a b c"])
+def test_texts_that_tell_their_order_keep_it(words):
+    assert DRSA().fit([[1], [2], [3]], words.split()).rules_.classes == tuple(words.split())
+
+
+def test_an_empty_result_warns():
     with pytest.warns(rp.RulePruneWarning, match="no certain rules. Check the directions"):
         DRSA("cost").fit([[1], [2]], [0, 1])

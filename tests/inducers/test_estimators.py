@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.ensemble import VotingClassifier
@@ -11,8 +12,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import inducers
 from ruleprune.plugins import load_inducer
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*ranked alphabetically")
 
 METHODS = {
     "prism": "Prism",
@@ -36,7 +35,8 @@ def inducer(request):
 @pytest.fixture
 def iris():
     X, y = load_iris(return_X_y=True, as_frame=True)
-    return X, y.map({0: "setosa", 1: "versicolor", 2: "virginica"})
+    names = ["setosa", "versicolor", "virginica"]
+    return X, pd.Series(pd.Categorical.from_codes(y, names, ordered=True))
 
 
 def test_every_inducer_is_registered():

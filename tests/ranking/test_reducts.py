@@ -5,24 +5,30 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import load_iris
 
 import ruleprune as rp
 from inducers import DRSA
+from ruleprune.ranking.approximations import approximations
+
+NAMES = ["x0", "x1", "x2", "x3"]
 
 
 def consistent_rows(X, y, names, directions):
-    def as_good(low, high, name):
-        a, b, word = X[name][low], X[name][high], directions[name]
-        if word == "unordered":
-            return a == b or (np.isnan(a) and np.isnan(b))
-        return not (a < b if word == "gain" else a > b)
+    def in_cone(row, other):
+        """Tell whether the other row meets the conditions that a rule from this row would have."""
+        for name in names:
+            own, theirs, word = X[name][row], X[name][other], directions[name]
+            if word == "unordered":
+                meets = theirs == own
+            else:
+                meets = theirs >= own if (word == "gain") == (y[row] > y[other]) else theirs <= own
+            if not (meets or np.isnan(own)):
+                return False
+        return True
 
-    clashes = [
-        (low, high)
-        for low, high in permutations(range(len(y)), 2)
-        if y[low] < y[high] and all(as_good(low, high, name) for name in names)
-    ]
-    return set(range(len(y))) - {row for pair in clashes for row in pair}
+    pairs = permutations(range(len(y)), 2)
+    return set(range(len(y))) - {a for a, b in pairs if y[a] != y[b] and in_cone(a, b)}
 
 
 def brute_force(X, y, directions):
@@ -47,6 +53,10 @@ def test_reducts_and_the_core_equal_brute_force(seed, by_dominance):
     directions = {name: str(rng.choice(words)) for name in X}
     expected, given = brute_force(X, y, directions), directions if by_dominance else None
     assert rp.reducts(X, y, directions=given) == expected
+    consistent = consistent_rows(X.to_dict("list"), y, list(X), directions)
+    found = approximations(X, y, directions=given)
+    assert set(X.index[~found.boundary.any(axis=1)]) == consistent
+    assert found.quality == len(consistent) / len(X)
     assert set(rp.reduct_core(X, y, directions=given)) == set(X).intersection(*expected)
     assert set() < set(rp.reducts(X, y, directions=given, search="greedy")) <= set(expected)
 
@@ -74,6 +84,34 @@ def test_fractions_are_cut_unless_told_otherwise():
     X = pd.DataFrame({"noise": rng.random(60), "signal": np.arange(60) / 7})
     assert rp.reducts(X, X.signal > 4) == [("signal",)]
     assert rp.reducts(X, X.signal > 4, discretise=None) == [("noise",), ("signal",)]
+
+
+def test_nothing_is_cut_unasked_where_that_would_lower_the_quality():
+    X, y = load_iris(return_X_y=True)
+    assert rp.reducts(X, y) == rp.reducts(X, y, discretise=None) == list(combinations(NAMES, 3))
+    assert len(rp.reducts(X, y, discretise="mdl")) == 1
+
+
+def test_drsa_decides_exactly_the_rows_in_a_lower_approximation():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.integers(4, size=(40, 4))).add_prefix("a"), rng.integers(2, size=40)
+    X = X.mask(rng.random(X.shape) < 0.15)
+    lower = approximations(X, y, directions="gain").lower.any(axis=1)
+    assert 0 < lower.sum() < len(X)
+    for columns in [X.columns, *rp.reducts(X, y, directions="gain")]:
+        decided = DRSA("gain").fit(X[list(columns)], y).rules_.predict(X) == y
+        assert decided.tolist() == lower.tolist()
+
+
+def test_variable_consistency_by_either_measure():
+    X, y = np.arange(10)[:, None], [0, 0, 0, 0, 0, 1, 1, 1, 1, 0]
+
+    def sizes(**level):
+        return approximations(X, y, directions="gain", **level).lower.sum().tolist()
+
+    assert sizes() == sizes(epsilon=0.16) == [5, 0]
+    assert sizes(epsilon=0.17) == [5, 4]  # One of the six rows outside lies in each cone.
+    assert sizes(consistency=0.75) == [5, 2]
 
 
 def test_the_ranking_weighs_reducts():
