@@ -14,9 +14,17 @@ import numpy as np
 import pandas as pd
 
 from inducers.items import Items, Nominal
-from inducers.limits import exact_share
 from ruleprune import RuleClassifier, RulePruneError, RuleSet
-from ruleprune.induction import Discretise, Ints, inlined, kernel, least_rows, suggestion, track
+from ruleprune.induction import (
+    Discretise,
+    Ints,
+    exact_share,
+    inlined,
+    kernel,
+    least_rows,
+    suggestion,
+    track,
+)
 
 _HALF = 32
 _ROWS = 2**_HALF - 1

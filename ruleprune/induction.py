@@ -29,16 +29,34 @@ from ruleprune.core.policies import find_policy
 from ruleprune.core.ruleset import RuleSet, rule_set
 from ruleprune.core.schema import Schema
 from ruleprune.engine.arrays import Bools, Floats, Ints, Words, distinct_rows, offsets_of, owners
-from ruleprune.engine.bits import ONE, ZERO, bit, count_bits, list_bits, lowest_bit, n_words, pack, popcount, unpack
+from ruleprune.engine.bits import (
+    ONE,
+    ZERO,
+    bit,
+    count_bits,
+    list_bits,
+    lowest_bit,
+    n_words,
+    pack,
+    popcount,
+    unpack,
+)
 from ruleprune.engine.bodies import Bodies, ConditionTable
-from ruleprune.engine.hitting_sets import edge_bitsets, hitting_sets, is_subset, minimal_edges, n_bits, stays_minimal
+from ruleprune.engine.hitting_sets import (
+    edge_bitsets,
+    hitting_sets,
+    is_subset,
+    minimal_edges,
+    n_bits,
+    stays_minimal,
+)
 from ruleprune.engine.threads import in_parallel, inlined, kernel
 from ruleprune.errors import check_choice, check_count, suggestion, warn
 from ruleprune.progress import track
 from ruleprune.ranking.approximations import MISSING, RankedTable, cone_counts, cones, exact_share
 
 __all__ = ["Bodies", "ConditionTable", "Discretise", "EncodedTable", "midpoints"]
-__all__ += ["Directions", "MISSING", "RankedTable", "cone_counts", "cones"]
+__all__ += ["MISSING", "Directions", "RankedTable", "cone_counts", "cones"]
 __all__ += ["in_parallel", "inlined", "kernel", "track"]
 __all__ += ["Bools", "Floats", "Ints", "Words", "distinct_rows", "offsets_of", "owners"]
 __all__ += ["ONE", "ZERO", "bit", "list_bits", "lowest_bit", "n_bits", "popcount"]
