@@ -152,7 +152,7 @@ class EncodedTable:
                 bodies,
                 concluded,
                 find_policy(policy).of(self.schema, fallback, ties),
-                weights=None if policy == "first" else counts[1],
+                weights=None if policy == "first" else counts[1].astype(float),
                 counts=Counts.on_rows(*counts, self.labels, len(classes)),
             )
         )
