@@ -79,6 +79,15 @@ def construct(maker: Callable[..., Any], *positional: Any, **named: Any) -> Any:
     return maker(*positional, **named)
 
 
+def can_take(function: Callable[..., Any], n_arguments: int, *keywords: str) -> bool:
+    """Tell whether a function can be called with so many arguments, and these by name."""
+    try:
+        inspect.signature(function).bind(*range(n_arguments), **dict.fromkeys(keywords))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def seeded_copy(estimator: Any, seed: Any) -> Any:
     """Return an unfitted copy of a user's estimator, with a seed wherever it has none."""
     from sklearn.base import clone

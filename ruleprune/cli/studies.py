@@ -67,11 +67,13 @@ def sweep(
         Path | None, typer.Option(help="The rows that score each step; by default, TABLE.")
     ] = None,
     ranking: RankingName = "info_gain",
-    by: Annotated[str, typer.Option(help="attributes, qm or length.")] = "attributes",
+    by: Annotated[str, typer.Option(help="attributes, qm, length, or a measure.")] = "attributes",
     max_steps: Annotated[int | None, typer.Option(help="Stop after so many steps.")] = None,
     geometric: Annotated[bool, typer.Option("--geometric", help="QM as a geometric mean.")] = False,
     no_floor: Annotated[bool, typer.Option("--no-floor", help="Try no support floors.")] = False,
-    metric: Annotated[str, typer.Option(help="What chooses each floor, such as f1.")] = "accuracy",
+    metric: Annotated[
+        str | None, typer.Option(help="What chooses each floor, such as auc.")
+    ] = None,
     output: TableOutput = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the sweep: .png, .svg or .pdf.")] = None,
     json: AsJson = False,
@@ -124,7 +126,7 @@ def experiment(
 ) -> None:
     """Compare rankings and ways of pruning, on held-out rows and at equal size."""
     import ruleprune as rp
-    from ruleprune.experiments.display import details
+    from ruleprune.experiments.display import conclusion, details, overview, target_note
     from ruleprune.experiments.documents import plain_text
     from ruleprune.experiments.results import RESULTS_FILE
 
@@ -142,7 +144,8 @@ def experiment(
     else:
         # On a given test table, each step is one rule set's figure, and worth reading.
         tested = results.scores.query("split == 'test'")["table"].unique().tolist()
-        shown = [plain_text(details(results, tested)), repr(results), f"Written to {output}."]
+        shown = [plain_text(details(results, tested) | overview(results)), conclusion(results)]
+        shown += [target_note(results.study), f"Written to {output}."]
         print(*filter(None, shown), sep="\n\n")
     if len(results.failures):
         raise typer.Exit(1)

@@ -1,13 +1,15 @@
 """Finished cells on disk, and the digests that tell finished work from changed.
 
-Code is followed as far as its own module, and no further.
+A user's code is followed through the modules of theirs that it imports, but not into libraries.
 """
 
+import dataclasses
 import hashlib
 import inspect
 import json
 import pickle
 import re
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -23,7 +25,7 @@ from ruleprune.files import FilePath, read_text, write_text
 from ruleprune.io.jsondata import check_version, parse_json
 from ruleprune.plugins import load_function
 
-FORMAT, VERSION = "ruleprune-cell", 2
+FORMAT, VERSION = "ruleprune-cell", 3
 
 Found = dict[str, list[dict[str, Any]]]
 
@@ -61,7 +63,7 @@ class Store:
 _REVERSED = re.compile(r"^(\s*reversed:)*\s*", re.IGNORECASE)
 # cloudpickle gives each class of a script a random tag, which differs from run to run.
 _CLASS_TAG = re.compile(rb"\x8c [0-9a-f]{32}(?=\x94Nt)")
-_MAY_NAME_CODE = ("ranking", "measure", "vote_weights")
+_MAY_NAME_CODE = ("ranking", "measure", "vote_weights", "sweep")
 
 
 def digest(value: Any) -> str:
@@ -99,10 +101,17 @@ def _content(value: Any) -> Any:
     if inspect.isroutine(value) or inspect.isclass(value):
         return _code(value)
     if type(value).__module__.startswith("ruleprune.") or hasattr(value, "get_params"):
-        held = value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
+        held = value.get_params(deep=False) if hasattr(value, "get_params") else _fields(value)
         named = {key: with_referent(held[key]) for key in _MAY_NAME_CODE if key in held}
         return _content([type(value), held | named])
     return [_code(type(value)), _pickled(value)]
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """Return what an object of this package holds, without what it has cached since."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return vars(value)
 
 
 def _column(column: pd.Series) -> list[Any]:
@@ -117,11 +126,29 @@ def _code(maker: Any) -> list[Any]:
     name = [str(maker.__module__), maker.__qualname__]
     if name[0].partition(".")[0] in ("ruleprune", "inducers"):
         return name
-    with suppress(OSError, TypeError):
-        text = Path(inspect.getfile(maker)).read_bytes()
-        name.append(hashlib.sha256(text).hexdigest())
+    for path in sorted(_files_of(inspect.getmodule(maker), set())):
+        with suppress(OSError):
+            name.append(hashlib.sha256(Path(path).read_bytes()).hexdigest())
     # The file may have been edited since it was imported.
     return [*name, _content(getattr(maker, "__code__", None)), _pickled(maker)]
+
+
+def _files_of(module: Any, found: set[str]) -> set[str]:
+    """Add the file of a module and, unless it is a library's, those of what it has imported."""
+    if (path := getattr(module, "__file__", None)) and path not in found:
+        found.add(path)
+        for member in () if _is_library(module) else list(vars(module).values()):
+            if inspect.ismodule(member) or inspect.isroutine(member) or inspect.isclass(member):
+                home = inspect.getmodule(member)
+                if home is not None and not _is_library(home):
+                    _files_of(home, found)
+    return found
+
+
+def _is_library(module: Any) -> bool:
+    package = module.__name__.partition(".")[0]
+    is_installed = "-packages" in (getattr(module, "__file__", None) or "")
+    return is_installed or package in (*sys.stdlib_module_names, "ruleprune", "inducers")
 
 
 def _pickled(value: Any) -> str:

@@ -1,6 +1,5 @@
 """Comparing methods: means, ranks, tests of their differences, and the agreement of rankings."""
 
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations
@@ -9,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ruleprune.core.task import decode_labels, find_task
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Floats
-from ruleprune.errors import InputError, RulePruneError, check_choice, listing, suggestion
-from ruleprune.experiments import comparing
-from ruleprune.experiments.scores import OF_NUMBERS, find_metric, unpacked
+from ruleprune.errors import RulePruneError, check_choice, listing, suggestion
+from ruleprune.experiments.scores import FIGURES, FunctionMetric, find_figure, unpacked
 from ruleprune.experiments.stored import FACTORS, HONEST, SPLIT, ResultTables
 from ruleprune.metrics import stats
-from ruleprune.pruning.sweep import COUNT_METRICS, RECALL_OF
+from ruleprune.metrics.table import METRICS, Figure, Metric, find_metric
 from ruleprune.ranking.consensus import tau_matrix, tie_levels
 
 At = int | str
@@ -53,19 +52,26 @@ def sizes_of(scores: pd.DataFrame) -> list[int]:
     return sorted(scores["max_rules"].dropna().unique().tolist())
 
 
-def main_metric(results: ResultTables) -> str:
-    """Return the metric that tables show unless another is asked for."""
-    return "r2" if results.scores["r2"].notna().any() else "accuracy"
+def figure_of(results: ResultTables, metric: Any = None) -> Figure:
+    """Return what to compare methods by: as given, or else the metric of the study's task."""
+    task = find_task(results.study.get("task", "classification"))
+    return find_figure(task.metric if metric is None else metric, task)
 
 
-def split_scores(results: ResultTables, at: At, metric: str) -> pd.DataFrame:
+def score_name(at: At, metric: Figure) -> str:
+    """Say which figure of a method is meant, as in "accuracy over all sizes"."""
+    where = {"chosen": "at the chosen size", "area": "over all sizes"}
+    return f"{metric.label} {where.get(str(at), f'with at most {at} rules')}"
+
+
+def split_scores(results: ResultTables, at: At, metric: Figure) -> pd.DataFrame:
     """Return one ``score`` for each method and split: as chosen, at a size, or the area."""
     scores = results.scores
     share = shares_at(scores, at)
     weighted = scores.assign(
         method=method_names(scores),
-        score=_values(results, metric) * share,
-        rules=_values(results, "rules") * share,
+        score=_values(results, metric, share.notna()) * share,
+        rules=_values(results, FIGURES["rules"], share.notna()) * share,
     )[share.notna()]
     return weighted.groupby(_SPLIT, sort=False, as_index=False)[["score", "rules"]].sum(min_count=1)
 
@@ -79,29 +85,64 @@ def shares_at(rows: pd.DataFrame, at: At) -> pd.Series:
     return rows["max_rules"].fillna(0).astype(int).map(shares).astype(float)
 
 
-def _values(results: ResultTables, metric: str) -> Any:
-    """Return a metric for each row of ``scores``, from whichever table holds it."""
-    find_metric(metric)
-    scores, keys = results.scores, [*SPLIT, *FACTORS]
-    is_numeric = main_metric(results) == "r2"
-    if is_numeric and (metric in (*COUNT_METRICS, "auc") or metric.startswith(RECALL_OF)):
+def _values(results: ResultTables, metric: Figure, wanted: pd.Series) -> Any:
+    """Return a metric for the wanted rows of ``scores``, from whichever table holds it."""
+    scores, keys, name = results.scores, [*SPLIT, *FACTORS], metric.name
+    is_stored = name in FIGURES or type(metric) is type(METRICS.get(name))
+    if is_stored and name in ("rules", "conditions"):
+        return scores[name].where(scores["source"] != "").to_numpy(float)
+    if is_stored and name in scores and (scores[name].notna().any() or not len(scores)):
+        return scores[name].to_numpy(float, na_value=np.nan)
+    if not len(results.folds):
+        raise RulePruneError(f"results of version 1 hold no {name}. Run the study again.")
+    if is_stored and name in results.times:
+        return scores[keys].merge(results.times, "left", keys)[name].to_numpy()
+    if getattr(metric, "reads", "") == "probabilities" or getattr(metric, "by_value", False):
+        raise RulePruneError(f"these results hold no {name}, and it needs more than predictions.")
+    return _from_predictions(results, metric, wanted)
+
+
+def _from_predictions(results: ResultTables, metric: Figure, wanted: pd.Series) -> Floats:
+    """Score the stored predictions; NaN for a table that lacks the class that the metric is of."""
+    keys = [*SPLIT, *FACTORS, "protocol", "max_rules"]
+    outputs = results.scores[keys].merge(results.outputs, "left", keys)[wanted.to_numpy()]
+    truths = dict(iter(results.folds.groupby(SPLIT)["truth"]))
+    values, label = np.full(len(wanted), np.nan), metric.name.partition(":")[2].strip()
+    if label and isinstance(metric, Metric) and metric.reads == "decisions":
+        check_choice("the class", label, results.folds["truth"].unique().tolist())
+    for table, own in outputs.groupby("table"):
+        score = _scorer(results, str(table), metric)
+        for row in own.itertuples() if score else ():
+            truth = truths[table, row.repeat, row.fold].to_numpy(object)
+            values[row.Index] = score(truth, unpacked(row.classes, row.predicted, len(truth)))
+    return values
+
+
+def _scorer(results: ResultTables, table: str, metric: Any) -> Any:
+    """Return ``f(truth, predicted)`` for a table's rows, whose labels are stored as text."""
+    is_function = isinstance(metric, FunctionMetric)
+    if figure_of(results).name != "accuracy":
+        score = metric.function if is_function else metric
+        return lambda truth, predicted: score(truth.astype(float), predicted)
+    known = results.study.get("classes", {}).get(table, {})
+    labels = known.get("labels", [])
+    seen = results.folds.loc[results.folds["table"] == table, "truth"].unique()
+    labels = [*labels, *sorted(set(seen) - set(map(str, labels)))]
+    texts = pd.Index(list(map(str, labels)))
+    if getattr(metric, "ordered", False) and not known.get("ordered"):
         raise RulePruneError(
-            f"{metric} compares classes, and this study predicts a number. Its metrics are "
-            f"{listing(OF_NUMBERS)}."
+            f"{metric.name} needs the order of the classes, and those of {table!r} have none. Give "
+            "the table its classes, from low to high, and run the study again."
         )
-    if metric in OF_NUMBERS and len(scores) and not is_numeric:
-        raise RulePruneError(f"{metric} is for a number, and this study predicts classes.")
-    if metric in ("rules", "conditions"):
-        return scores[metric].where(scores["source"] != "").to_numpy(float)
-    if len(scores) and not len(results.folds) and not scores.get(metric, pd.Series()).notna().any():
-        raise RulePruneError(f"results of version 1 hold no {metric}. Run the study again.")
-    if metric in scores:
-        return scores[metric].to_numpy(float, na_value=np.nan)
-    if metric in results.times:
-        return scores[keys].merge(results.times, "left", keys)[metric].to_numpy()
-    keys, recalls = [*keys, "protocol", "max_rules"], results.recalls
-    check_choice("the class", label := metric.removeprefix(RECALL_OF), recalls["class"].unique())
-    return scores[keys].merge(recalls[recalls["class"] == label], "left", keys)["recall"].to_numpy()
+    if is_function:
+        return lambda *both: metric.function(
+            *(decode_labels(labels, texts.get_indexer(it)) for it in both)
+        )
+    if ":" in metric.name and metric.name.partition(":")[2].strip() not in texts:
+        return None
+    metric = find_metric(metric.name if ":" in metric.name else metric, classes=labels)
+    positive = texts.get_loc(known["positive"]) if known.get("positive") else None
+    return lambda *both: metric(*map(texts.get_indexer, both), None, positive)
 
 
 def _area_shares(sizes: list[int]) -> dict[At, float]:
@@ -112,7 +153,7 @@ def _area_shares(sizes: list[int]) -> dict[At, float]:
     return dict(zip(sizes, areas / areas.sum(), strict=True))
 
 
-def summary(splits: pd.DataFrame, metric: str) -> pd.DataFrame:
+def summary(splits: pd.DataFrame, metric: Figure) -> pd.DataFrame:
     """Return the mean of `split_scores` for each table, method and protocol, with its interval."""
     rows, scores, rules = [], splits["score"].to_numpy(), splits["rules"].to_numpy()
     kinds, n_train, n_test = (splits[key].to_numpy() for key in ("split", "n_train", "n_test"))
@@ -123,9 +164,9 @@ def summary(splits: pd.DataFrame, metric: str) -> pd.DataFrame:
         interval: Any = np.nan, np.nan
         if are_resampled(kinds[own]):
             interval = stats.corrected_interval(scores[own], n_test[own].sum() / n_train[own].sum())
-        elif metric == "accuracy":
+        elif metric.name == "accuracy":
             interval = stats.wilson_interval(scores[own].mean(), n_test[own[0]])
-        low, high = np.clip(interval, *find_metric(metric).bounds)
+        low, high = np.clip(interval, *metric.bounds)
         rows.append([*key, len(own), rules[own].mean(), scores[own].mean(), low, high])
     return pd.DataFrame(rows, columns=_SUMMARY)
 
@@ -148,13 +189,18 @@ def wide(splits: pd.DataFrame, index: list[str]) -> pd.DataFrame:
     return splits.pivot(index=index, columns="method", values="score")[splits["method"].unique()]
 
 
-def friedman(means: pd.DataFrame, metric: str) -> stats.Friedman | None:
+def sign_of(metric: Figure) -> int:
+    """Return 1 if more is better, and else -1."""
+    return -1 if metric.lower_is_better else 1
+
+
+def friedman(means: pd.DataFrame, metric: Figure) -> stats.Friedman | None:
     """Run Friedman's test on the tables that every method finished, if there are enough."""
-    means = find_metric(metric).sign * means.dropna(axis=1, how="all").dropna()
+    means = sign_of(metric) * means.dropna(axis=1, how="all").dropna()
     return stats.friedman_test(means) if len(means) > 1 and means.shape[1] > 2 else None
 
 
-def frontiers(results: ResultTables, metric: str) -> pd.DataFrame:
+def frontiers(results: ResultTables, metric: Figure) -> pd.DataFrame:
     """Return honest means over the tables that every method finished, sizes by methods."""
     means = {
         size: table_means(split_scores(results, size, metric)).dropna(axis=1, how="all").dropna()
@@ -165,25 +211,27 @@ def frontiers(results: ResultTables, metric: str) -> pd.DataFrame:
     return pd.DataFrame({size: of_size.mean() for size, of_size in means.items()}).T
 
 
+def honest_outputs(results: ResultTables, at: At, what: str) -> pd.DataFrame:
+    """Return the rows of ``outputs`` at a size, with their methods; `what` is wanted of them."""
+    if not len(results.folds):
+        raise RulePruneError(f"results of version 1 hold no {what}. Run the study again.")
+    if at == "area":
+        raise RulePruneError(f"an area has no {what}. Give 'chosen', or one of the sizes.")
+    outputs = results.outputs.assign(method=method_names(results.outputs))
+    return outputs[shares_at(outputs, at).notna() & (outputs["protocol"] == HONEST)]
+
+
 def predictions(results: ResultTables, at: At) -> pd.DataFrame:
     """Return each method's honest label for each test row of each split."""
-    if not len(results.folds):
-        raise RulePruneError("results of version 1 hold no predictions. Run the study again.")
-    if at == "area":
-        raise RulePruneError("an area has no predictions. Give 'chosen', or one of the sizes.")
-    outputs = results.outputs.assign(method=method_names(results.outputs))
-    outputs = outputs[shares_at(outputs, at).notna() & (outputs["protocol"] == HONEST)]
+    outputs = honest_outputs(results, at, "predictions")
     places = results.folds.groupby(SPLIT).indices
     labels = {
         name: np.full(len(results.folds), np.nan, object) for name in outputs["method"].unique()
     }
     columns = outputs[["method", "classes", "predicted", *SPLIT]]
-    try:
-        for method, classes, predicted, *split in columns.itertuples(index=False):
-            rows = places[tuple(split)]
-            labels[method][rows] = unpacked(classes, predicted, len(rows))
-    except (LookupError, ValueError, TypeError, zlib.error) as error:
-        raise InputError(f"the predictions are damaged ({error}). Run the study again.") from error
+    for method, classes, predicted, *split in columns.itertuples(index=False):
+        rows = places.get(tuple(split), [])
+        labels[method][rows] = unpacked(classes, predicted, len(rows))
     return pd.DataFrame(labels, pd.MultiIndex.from_frame(results.folds), dtype=object)
 
 
@@ -205,14 +253,14 @@ class _Sample(NamedTuple):
 
 
 def pairs(
-    results: ResultTables, at: At, metric: str, against: str | None = None, rope: Any = None
+    results: ResultTables, at: At, metric: Figure, against: str | None = None, rope: Any = None
 ) -> pd.DataFrame:
     """Do the work of `Results.compare`."""
     if rope is not None and not (is_number(rope) and rope >= 0):
         raise RulePruneError(f"rope must be a number from 0 up, such as 0.01, not {rope!r}.")
-    splits = comparing.split_scores(results, at, metric)
+    splits = split_scores(results, at, metric)
     splits = splits[splits["protocol"] == HONEST]
-    methods, sign = splits.drop_duplicates("method").set_index("method"), find_metric(metric).sign
+    methods, sign = splits.drop_duplicates("method").set_index("method"), sign_of(metric)
     if against is None:
         families = [list(combinations(methods.index, 2))]
     else:
@@ -224,18 +272,19 @@ def pairs(
             found = [row for pair in family if (row := _tested(sample, scores, *pair, sign, rope))]
             adjusted = stats.holm(np.array([row["p"] for row in found]))
             rows += [row | {"p_holm": p} for row, p in zip(found, adjusted, strict=True)]
-    return pd.DataFrame(rows, columns=[*_TESTED, *_EFFECTS, *_BAYESIAN * (rope is not None)])
+    columns = [*_TESTED, *_EFFECTS, *_BAYESIAN * (rope is not None)]
+    return pd.DataFrame(rows, columns=columns).assign(score=score_name(at, metric))
 
 
-def usual_rope(metric: str, rope: float | None) -> float:
+def usual_rope(metric: Figure, rope: float | None) -> float:
     """Return the region of practical equivalence: as given, or a point of a bounded metric."""
-    return 0.01 * (find_metric(metric).bounds[1] == 1) if rope is None else rope
+    return 0.01 * (metric.bounds[1] == 1) if rope is None else rope
 
 
 def _families(methods: pd.DataFrame, against: str) -> list[Family]:
     """Return, for each method that has a name, its pairs with those that differ only there."""
     factors = methods[FACTORS]
-    ways = comparing.way_names(factors)
+    ways = way_names(factors)
     namings = [
         (factors.index.to_series(), ["recipe", "ranking"]),
         (ways, ["recipe", "ranking"]),
@@ -255,17 +304,19 @@ def _families(methods: pd.DataFrame, against: str) -> list[Family]:
     raise RulePruneError(f"no method has {against!r} in its name. {suggestion(against, known)}")
 
 
-def _samples(results: ResultTables, splits: pd.DataFrame, at: At, metric: str) -> Iterator[_Sample]:
-    means, right = comparing.table_means(splits), None
+def _samples(
+    results: ResultTables, splits: pd.DataFrame, at: At, metric: Figure
+) -> Iterator[_Sample]:
+    means, right = table_means(splits), None
     yield _Sample("", means, "wilcoxon", stats.wilcoxon_test, stats.bayesian_signed_rank)
     for table, own in splits.groupby("table", sort=False):
-        if comparing.are_resampled(own.drop_duplicates(["repeat", "fold"])["split"].to_numpy()):
+        if are_resampled(own.drop_duplicates(["repeat", "fold"])["split"].to_numpy()):
             ratio = own["n_test"].sum() / own["n_train"].sum()
             test = partial(stats.corrected_t_test, test_to_train=ratio)
             bayesian = partial(stats.bayesian_t_test, test_to_train=ratio)
-            scores = comparing.wide(own, ["repeat", "fold"])
+            scores = wide(own, ["repeat", "fold"])
             yield _Sample(table, scores, "corrected t", test, bayesian)
-        elif metric == "accuracy" and len(results.outputs):
+        elif metric.name == "accuracy" and len(results.outputs):
             right = _right(results, at) if right is None else right
             yield _Sample(table, right.loc[table], "mcnemar", stats.mcnemar_test, None)
 
@@ -273,9 +324,9 @@ def _samples(results: ResultTables, splits: pd.DataFrame, at: At, metric: str) -
 def _right(results: ResultTables, at: At) -> pd.DataFrame:
     """Return how often each method is right on each test row: over seeds, and an area's sizes."""
     budgets = results.outputs[["max_rules"]].drop_duplicates()
-    shares, right = comparing.shares_at(budgets, at).dropna(), pd.DataFrame()
+    shares, right = shares_at(budgets, at).dropna(), pd.DataFrame()
     for budget, share in zip(budgets["max_rules"][shares.index], shares, strict=True):
-        labels = comparing.predictions(results, "chosen" if pd.isna(budget) else budget)
+        labels = predictions(results, "chosen" if pd.isna(budget) else budget)
         cells = labels.to_numpy()
         hits = cells == results.folds["truth"].to_numpy(object)[:, None]
         part = pd.DataFrame(share * hits, labels.index, labels.columns).mask(cells != cells)

@@ -1,34 +1,100 @@
 """Results as captioned tables of text, for a screen and for a paper."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ruleprune.experiments import comparing
-from ruleprune.experiments import comparing as agreement
-from ruleprune.experiments.comparing import At, pairs, usual_rope
+from ruleprune.experiments.comparing import At, figure_of, pairs, score_name, sign_of, usual_rope
 from ruleprune.experiments.documents import Tables, noted, p_value
-from ruleprune.experiments.scores import METRICS, Metric, find_metric
+from ruleprune.experiments.scores import FIGURES, spelt
 from ruleprune.experiments.stored import FACTORS, HONEST, OPTIMISTIC, ResultTables
+from ruleprune.metrics.table import METRICS, Figure
 from ruleprune.text.display import counted
 
 _STEPS_SHOWN = 30
 _OPTIMISM = "Optimistic figures were chosen on the test rows: they are not held-out figures."
+# Each test's name, what it counts wins on, and its Bayesian counterpart.
 _TESTS = {
-    "wilcoxon": "Wilcoxon's signed-rank test",
-    "corrected t": "Corrected resampled t-test",
-    "mcnemar": "McNemar's test",
+    "wilcoxon": ("Wilcoxon's signed-rank test", "tables", "signed-rank test"),
+    "corrected t": ("The corrected resampled t-test", "splits", "correlated t-test"),
+    "mcnemar": ("McNemar's test", "test rows", None),
 }
-_percent, _count = METRICS["accuracy"].spelt, METRICS["rules"].spelt
+_METHODS_SHOWN = 12
+_ALPHA = 0.05
+_percent, _count = partial(spelt, METRICS["accuracy"]), partial(spelt, FIGURES["rules"])
+
+
+def brief(results: ResultTables) -> Tables:
+    """Return one table that fits a screen: the best methods, by their means over the tables."""
+    metric, n_failed = figure_of(results), len(results.failures)
+    failed = ""
+    if n_failed:
+        first = results.failures.assign(method=comparing.method_names(results.failures)).iloc[0]
+        failed = f" {counted(n_failed, 'cell')} failed, the first of {first['method']}: "
+        failed += f"{first['error'].partition(chr(10))[0][:150]}. See .failures."
+    area = _finished_means(results, "area", metric)
+    if area.empty:
+        note = f"No table was finished by every method.{failed}"
+        return {"No results": noted(pd.DataFrame({"method": []}), note)}
+    best = (sign_of(metric) * area.mean()).sort_values(ascending=False, kind="stable").index
+    columns = {"over all sizes": area.mean().map(partial(spelt, metric))}
+    shown = {"at the chosen size": metric, "with rules": FIGURES["rules"]}
+    if (results.scores["abstained"] > 0).any():
+        shown["abstained"] = FIGURES["abstained"]
+    for heading, figure in shown.items():
+        means = comparing.table_means(comparing.split_scores(results, "chosen", figure))
+        columns[heading] = means.reindex(area.index).mean().map(partial(spelt, figure))
+    frame = pd.DataFrame(columns).loc[best[:_METHODS_SHOWN]].rename_axis("method").reset_index()
+    hidden = len(best) - len(frame)
+    more = f"{counted(hidden, 'further method')}, and " if hidden else ""
+    note = f"{conclusion(results)}{failed} For {more}each table, see .tables()."
+    return {
+        f"Held-out {metric.label}{_unit(metric)}, on {counted(len(area), 'table')}": noted(
+            frame, note
+        )
+    }
+
+
+def conclusion(results: ResultTables) -> str:
+    """Say which method is best over all sizes, and whether the tables are enough to tell."""
+    metric = figure_of(results)
+    means = _finished_means(results, "area", metric)
+    if means.shape[1] < 2 or means.empty:
+        return "There are no two methods to compare."
+    best = (sign_of(metric) * means.mean()).idxmax()
+    tested = pairs(results, "area", metric)
+    tested = tested[tested["table"] == ("" if len(means) > 1 else means.index[0])]
+    # The best was picked after the fact, so every pair counts as a test.
+    own = tested[(tested["first"] == best) | (tested["second"] == best)]
+    lead = sign_of(metric) * own["difference"].where(own["first"] == best, -own["difference"])
+    n_beaten, n_others = int(((own["p_holm"] < _ALPHA) & (lead > 0)).sum()), means.shape[1] - 1
+    sentence = f"{best} has the best {score_name('area', metric)}"
+    if not n_beaten:
+        return f"{sentence}, but this is too little evidence to tell it from any other method."
+    return f"{sentence}, and beats {n_beaten} of the {n_others} others by more than luck explains."
+
+
+def _finished_means(results: ResultTables, at: At, metric: Figure) -> pd.DataFrame:
+    """Return the means on the tables that every method finished."""
+    if not len(results.scores):
+        return pd.DataFrame()
+    means = comparing.table_means(comparing.split_scores(results, at, metric))
+    return means.dropna(axis=1, how="all").dropna()
+
+
+def _unit(metric: Figure) -> str:
+    return ", in percent" if metric.style == "percent" else ""
 
 
 def overview(results: ResultTables) -> Tables:
     """Return the accuracies, as chosen and at equal size, the mean ranks and any failures."""
     tables: Tables = {}
     if len(results.scores):
-        title = _main(results).title.capitalize()
+        title = _capital(figure_of(results).label)
         tables = {f"{title} at the chosen size": _as_chosen(results)}
         tables[f"{title} at equal size"] = _at_equal_size(results)
         tables |= _mean_ranks(results)
@@ -48,18 +114,16 @@ def failures(results: ResultTables) -> Tables:
 
 def every_pair(results: ResultTables) -> Tables:
     """Return the tests of all pairs of methods."""
-    tables, metric = {}, _main(results)
-    for table, own in pairs(results, "area", comparing.main_metric(results)).groupby(
-        "table", sort=False
-    ):
+    tables, metric = {}, figure_of(results)
+    for table, own in pairs(results, "area", metric).groupby("table", sort=False):
         shown = own[["first", "second"]].assign(
-            difference=own["difference"].map(lambda share: metric.spelt(share, signed=True)),
+            difference=own["difference"].map(partial(spelt, metric, signed=True)),
             p=own["p"].map(p_value),
             **{"p (Holm)": own["p_holm"].map(p_value)},
         )
-        test = _TESTS[own["test"].iloc[0]]
+        test = _TESTS[own["test"].iloc[0]][0]
         note = f"{test} of the honest area, two-sided; first minus second"
-        note += ", in points." if metric.in_percent else "."
+        note += ", in points." if _unit(metric) else "."
         caption = f"Pairs of methods {f'on {table}' if table else 'over all tables'}"
         tables[caption] = noted(shown, note)
     return tables
@@ -97,43 +161,41 @@ def target_note(study: dict[str, Any]) -> str:
     return f"The predicted column is {'; '.join(columns)}." if columns else ""
 
 
-def _main(results: ResultTables) -> Metric:
-    return METRICS[comparing.main_metric(results)]
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _main_scores(results: ResultTables, at: Any) -> pd.DataFrame:
-    return comparing.split_scores(results, at, comparing.main_metric(results))
+    return comparing.split_scores(results, at, figure_of(results))
 
 
-def _honest_means(results: ResultTables, metric: str) -> pd.Series:
-    splits = comparing.split_scores(results, "chosen", metric)
-    means = splits[splits["protocol"] == HONEST].groupby(["table", "method"])["score"].mean()
-    return means.map(METRICS[metric].spelt)
+def _further_metrics(results: ResultTables) -> list[Figure]:
+    """Return what is shown beside the main metric: errors of numbers, and abstentions."""
+    names = [name for name in ("rmse", "mae", "abstained") if (results.scores[name] > 0).any()]
+    return [figure_of(results, name) for name in names]
 
 
 def _as_chosen(results: ResultTables) -> pd.DataFrame:
-    metric, spelt = comparing.main_metric(results), _main(results).spelt
-    summary = comparing.summary(_main_scores(results, "chosen"), metric).set_index(
-        ["table", "method"]
-    )
+    metric = figure_of(results)
+    summary = comparing.summary(_main_scores(results, "chosen"), metric)
+    summary, text = summary.set_index(["table", "method"]), partial(spelt, metric)
     honest, optimistic = (summary[summary["protocol"] == name] for name in (HONEST, OPTIMISTIC))
     columns = {
         "splits": honest["splits"].astype(str),
         "rules": honest["rules"].map(_count),
-        "honest": honest["mean"].map(spelt),
-        "95% interval": honest["low"].map(spelt) + " to " + honest["high"].map(spelt),
+        "honest": honest["mean"].map(text),
+        "95% interval": honest["low"].map(text) + " to " + honest["high"].map(text),
     }
-    note = "Means, in percent; an abstention counts as wrong."
-    if metric == "r2":
-        note = "Means over the splits; RMSE and MAE are in the target's units."
-        for name in ("rmse", "mae"):
-            columns[METRICS[name].title] = _honest_means(results, name).reindex(honest.index)
+    note = f"Means{_unit(metric)}{'; an abstention counts as wrong' * bool(_unit(metric))}."
     note += policy_note(results.scores)
-    if (results.scores["abstained"] > 0).any():
-        columns["abstained"] = _honest_means(results, "abstained").reindex(honest.index)
+    for figure in _further_metrics(results):
+        splits = comparing.split_scores(results, "chosen", figure)
+        means = splits[splits["protocol"] == HONEST].groupby(["table", "method"])["score"].mean()
+        heading = "abstained" if figure.name == "abstained" else figure.label
+        columns[heading] = means.map(partial(spelt, figure)).reindex(honest.index)
     if len(optimistic):
         optimistic = optimistic.reindex(honest.index)
-        columns[OPTIMISTIC] = optimistic["mean"].map(_percent)
+        columns[OPTIMISTIC] = optimistic["mean"].map(text)
         columns["its rules"] = optimistic["rules"].map(_count)
         note += f" {_OPTIMISM}"
     return noted(pd.DataFrame(columns).reset_index(), note)
@@ -144,15 +206,15 @@ def _at_equal_size(results: ResultTables) -> pd.DataFrame:
     for at in [*comparing.sizes_of(results.scores), "area"]:
         splits = _main_scores(results, at)
         honest = splits[splits["protocol"] == HONEST].groupby(["table", "method"], sort=False)
-        columns[str(at)] = honest["score"].mean().map(_main(results).spelt)
-    unit = ", in percent," * _main(results).in_percent
-    note = f"Honest means{unit} with at most so many rules; area is their mean over log size."
+        columns[str(at)] = honest["score"].mean().map(partial(spelt, figure_of(results)))
+    unit = _unit(figure_of(results))
+    note = f"Honest means{unit}, with at most so many rules; area is their mean over log size."
     return noted(pd.DataFrame(columns).reset_index(), note)
 
 
 def _mean_ranks(results: ResultTables) -> Tables:
     means = comparing.table_means(_main_scores(results, "area"))
-    test = comparing.friedman(means, comparing.main_metric(results))
+    test = comparing.friedman(means, figure_of(results))
     if test is None:
         return {}
     note = (
@@ -177,6 +239,10 @@ def _rankings(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _sweep(rows: pd.DataFrame) -> pd.DataFrame:
     has_both = (rows["protocol"] == OPTIMISTIC).any()
+    shown, text = "accuracy in percent", _percent
+    if rows["accuracy"].isna().all():  # Numbers have only the sweep's own metric.
+        rows, shown = rows.assign(accuracy=rows["score"]), "score"
+        text = partial(spelt, METRICS["rmse"])
     figures = ["recalled", "accuracy", "min_support", "rules"]
     # Sweeps differ in length, and one that has ended stays at its last step.
     by_step = rows.set_index(["step", "ranking", "protocol", "repeat", "fold"])[figures]
@@ -187,17 +253,17 @@ def _sweep(rows: pd.DataFrame) -> pd.DataFrame:
     for ranking in rows["ranking"].unique():
         own = means.loc[ranking, OPTIMISTIC if has_both else HONEST].T.reindex(steps)
         for letter, figure in zip("abcd", figures, strict=True):
-            wording = _percent if figure == "accuracy" else _whole
+            wording = text if figure == "accuracy" else _whole
             columns[ranking, f"({letter})"] = own[figure].map(wording).to_numpy()
         if has_both:
             honest = means.loc[ranking, HONEST].T.reindex(steps)["accuracy"]
-            columns[ranking, "(e)"] = honest.map(_percent).to_numpy()
+            columns[ranking, "(e)"] = honest.map(text).to_numpy()
     note = (
         f"Means over {_n_splits(rows)}. N is the step, (a) the rules recalled, (b) the "
-        f"{OPTIMISTIC if has_both else HONEST} accuracy in percent, (c) its support floor, and (d) "
+        f"{OPTIMISTIC if has_both else HONEST} {shown}, (c) its support floor, and (d) "
         "the rules that reach the floor. A sweep that ends early keeps its last step."
     )
-    beside = f" (e) is the honest accuracy. {_OPTIMISM}"
+    beside = f" (e) is the honest figure. {_OPTIMISM}"
     return noted(pd.DataFrame(columns), note + beside if has_both else note, keys=1)
 
 
@@ -218,13 +284,6 @@ def _whole(mean: float) -> str:
     return "" if np.isnan(mean) else f"{mean:.0f}"
 
 
-_TEST_NAMES = {
-    "wilcoxon": ("Wilcoxon's signed-rank test", "tables", "signed-rank test"),
-    "corrected t": ("The corrected resampled t-test", "splits", "correlated t-test"),
-    "mcnemar": ("McNemar's test", "test rows", None),
-}
-
-
 def usual_reference(results: ResultTables, wanted: str | None) -> str | None:
     """Return what to test against: as the study says, or its first ranking, recipe or source."""
     methods = results.scores[FACTORS].drop_duplicates()
@@ -238,33 +297,27 @@ def usual_reference(results: ResultTables, wanted: str | None) -> str | None:
 
 
 def tables(
-    results: ResultTables, at: At | None, metric: str | None, against: str | None, rope: Any
+    results: ResultTables, at: At | None, given: Any, against: str | None, rope: Any
 ) -> Tables:
     """Do the work of `Results.paper_tables`, but for failures and long tables."""
     if not len(results.scores):
         return {}
-    is_usual, metric = at is None and metric is None, metric or comparing.main_metric(results)
+    is_usual, metric = at is None and given is None, figure_of(results, given)
     shown: Tables = {}
     points: list[At] = ["chosen", "area"] if at is None else [at]
-    figures = [(point, metric) for point in points] + [("chosen", "rules")] * is_usual
-    figures += [("chosen", name) for name in ("rmse", "mae") if is_usual and metric == "r2"]
-    if is_usual and (results.scores["abstained"] > 0).any():
-        figures.append(("chosen", "abstained"))
-    for point, name in figures:
-        shown |= _matrices(results, point, name)
+    figures = [(point, metric) for point in points]
+    if is_usual:
+        figures += [("chosen", it) for it in (FIGURES["rules"], *_further_metrics(results))]
+    for point, figure in figures:
+        shown |= _matrices(results, point, figure)
     for point in points if against else ():
         shown |= _tests(results, point, metric, str(against), rope)
     return shown | (_agreement(results) if is_usual else {})
 
 
-def _subject(at: At, metric: str) -> str:
-    where = {"chosen": "at the chosen size", "area": "over all sizes"}
-    return f"{find_metric(metric).title} {where.get(str(at), f'with at most {at} rules')}"
-
-
-def _matrices(results: ResultTables, at: At, metric: str) -> Iterator[tuple[str, pd.DataFrame]]:
+def _matrices(results: ResultTables, at: At, metric: Figure) -> Iterator[tuple[str, pd.DataFrame]]:
     """Yield a matrix for each source, with the baselines in each."""
-    splits, subject = comparing.split_scores(results, at, metric), _subject(at, metric)
+    splits, subject = comparing.split_scores(results, at, metric), score_name(at, metric)
     means = comparing.table_means(splits).dropna(axis=1, how="all")
     methods = splits.drop_duplicates("method").set_index("method").loc[means.columns]
     sources, scores = comparing.source_names(methods), results.scores
@@ -283,25 +336,24 @@ def _matrices(results: ResultTables, at: At, metric: str) -> Iterator[tuple[str,
             matrix.attrs["note"] += f" Sizes run from {sizes[0]} to {sizes[-1]} rules, by log size."
         used = scores[comparing.source_names(scores) == source] if source else scores
         matrix.attrs["note"] += policy_note(used)
-        yield f"{subject[0].upper()}{subject[1:]}: {source or 'all sources'}", matrix
+        yield f"{_capital(subject)}: {source or 'all sources'}", matrix
 
 
-def _matrix(means: pd.DataFrame, headings: list[tuple[str, str]], name: str) -> pd.DataFrame:
-    metric = find_metric(name)
-    ranks = (metric.sign * means).round(12).rank(axis=1, ascending=False)
+def _matrix(means: pd.DataFrame, headings: list[tuple[str, str]], metric: Figure) -> pd.DataFrame:
+    ranks = (sign_of(metric) * means).round(12).rank(axis=1, ascending=False)
     rows = [
-        [table, *("" if np.isnan(r) else f"{metric.spelt(v)} ({r:g})" for v, r in cells)]
+        [table, *("" if np.isnan(r) else f"{spelt(metric, v)} ({r:g})" for v, r in cells)]
         for table in means.index
         for cells in [zip(means.loc[table], ranks.loc[table], strict=True)]
     ]
     standings = list(ranks.to_numpy())
-    note = f"Held-out means{', in percent' * metric.in_percent}, with ranks in brackets."
+    note = f"Held-out means{_unit(metric)}, with ranks in brackets."
     if len(finished := means.dropna()) > 1:
         mean_ranks = ranks.loc[finished.index].mean()
-        rows.append(["mean", *map(metric.spelt, finished.mean())])
+        rows.append(["mean", *map(partial(spelt, metric), finished.mean())])
         rows.append(["mean rank", *map("{:.2f}".format, mean_ranks)])
-        standings += [-metric.sign * finished.mean().round(12), mean_ranks]
-    if test := comparing.friedman(means, name):
+        standings += [-sign_of(metric) * finished.mean().round(12), mean_ranks]
+    if test := comparing.friedman(means, metric):
         note += (
             f" Over {counted(test.n_tables, 'table')}, Friedman's p is {p_value(test.p)}, and "
             f"Nemenyi's critical difference at 5% is {test.critical_difference:.2f}."
@@ -316,14 +368,14 @@ def _matrix(means: pd.DataFrame, headings: list[tuple[str, str]], name: str) -> 
 
 
 def _tests(
-    results: ResultTables, at: At, name: str, against: str, rope: Any
+    results: ResultTables, at: At, metric: Figure, against: str, rope: Any
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Yield the tests over all tables or, where there is just one, within it."""
-    metric, tested = find_metric(name), pairs(results, at, name, against, rope)
+    tested = pairs(results, at, metric, against, rope)
     if not len(tested):
         return
     tested = tested[tested["table"] == tested["table"].iloc[0]]
-    test, units, bayesian = _TEST_NAMES[tested["test"].iloc[0]]
+    test, units, bayesian = _TESTS[tested["test"].iloc[0]]
     note = (
         f"{test}, two-sided, with Holm's adjustment within each block. The difference, and the "
         f"wins, ties and losses (W/T/L) on {units}, are those of the method that heads the block; "
@@ -332,25 +384,25 @@ def _tests(
     if bayesian:
         note += (
             f" B/E/W are the chances, in percent, that it is better, equal to within "
-            f"{metric.spelt(usual_rope(name, rope))}, or worse, by the Bayesian {bayesian}."
+            f"{spelt(metric, usual_rope(metric, rope))}, or worse, by the Bayesian {bayesian}."
         )
     names, bold = ["method", "diff.", "W/T/L", "r", "p", "p (Holm)", "B/E/W"], set()
     rows: list[list[str]] = []
     for first, own in tested.groupby("first", sort=False):
         bold.add((len(rows), "method"))
         rows.append([first, *[""] * 6])
-        rows += [_test_row(row, metric.spelt) for row in own.itertuples()]
+        rows += [_test_row(row, metric) for row in own.itertuples()]
     frame = pd.DataFrame(rows, columns=names).iloc[:, : 7 if bayesian else 6]
-    yield f"Tests of {against}: {_subject(at, name)}", noted(frame, note, bold=bold)
+    yield f"Tests of {against}: {score_name(at, metric)}", noted(frame, note, bold=bold)
 
 
-def _test_row(row: Any, spelt: Any) -> list[str]:
+def _test_row(row: Any, metric: Figure) -> list[str]:
     first, second = row.first.split(" / "), row.second.split(" / ")
     while len(second) > 1 and first[:1] == second[:1]:
         first, second = first[1:], second[1:]
     return [
         f"vs {' / '.join(second)}",
-        spelt(row.difference, signed=True),
+        spelt(metric, row.difference, signed=True),
         f"{row.wins}/{row.ties}/{row.losses}",
         f"{row.rank_biserial:+z.2f}",
         p_value(row.p),
@@ -361,7 +413,7 @@ def _test_row(row: Any, spelt: Any) -> list[str]:
 
 def _agreement(results: ResultTables) -> Tables:
     """Return the rankings' stability and correlation. Sources that rank alike share a table."""
-    stable, alike = agreement.stability(results), agreement.correlation(results)
+    stable, alike = comparing.stability(results), comparing.correlation(results)
     mirrored = alike.rename(columns={"first": "second", "second": "first"})
     kinds = {
         "Stability of the rankings": (

@@ -11,12 +11,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from ruleprune import PrunedClassifier, PrunedRegressor, PruneResult, prune
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.experiments.recipes import Recipe
 from ruleprune.experiments.tables import LabelledRows, Split, StudyTable, inner_splits
 from ruleprune.plugins import seeded_copy
-from ruleprune.pruning.prune import prune
 from ruleprune.ranking.controls import seeded_globally
 from ruleprune.ranking.lookup import resolve_ranking
 from ruleprune.ranking.ranking import Ranking
@@ -27,7 +27,7 @@ class Fold:
     """A training part with its test rows. What is fitted on it is fitted once, on first use."""
 
     def __init__(self, table: StudyTable, split: Split, source: Any, discretiser: Any) -> None:
-        self._uncut = split.parts(table)
+        self._uncut, self.task, self.positive = split.parts(table), table.task, table.positive
         self.seed, self.source, self._discretiser = split.seed, source, discretiser
         self._known: dict[Hashable, Any] = {}
         self._seconds: dict[Hashable, float] = {}
@@ -51,10 +51,19 @@ class Fold:
         """All the rules that the source gives."""
 
         def induced() -> RuleSet:
+            if self.own_result is not None:
+                return self.own_result.rules
             with self.seeding(self.source):
-                return induce_rules(self.source, *self.own_rows(), self.seed)
+                return induce_rules(self.source, *self.own_rows(), self.seed, task=self.task)
 
         return self._once("rules", induced)
+
+    @cached_property
+    def own_result(self) -> PruneResult | None:
+        """What a source that prunes its own rules found, with its frontier."""
+        if not isinstance(self.source, PrunedClassifier | PrunedRegressor):
+            return None
+        return seeded_copy(self.source, self.seed).fit(*self.own_rows()).result_
 
     @cached_property
     def training_data(self) -> Dataset:
@@ -92,10 +101,12 @@ class Fold:
         _ = self.rules, self.ranking(method)
         return self._seconds["rules"], self._seconds.get(id(method), 0.0)
 
-    def prepared(self, recipe: Recipe, method: Any, policy: str) -> RuleSet:
+    def prepared(
+        self, recipe: Recipe, method: Any, policy: str, size: int | None = None
+    ) -> RuleSet:
         """Return the rules under the recipe's policy or else the study's, after its steps."""
         rules = recipe.under_policy(self.rules, policy)
-        if not (steps := recipe.steps_with(self.ranking(method, recipe.weights))):
+        if not (steps := recipe.steps_with(self.ranking(method, recipe.weights), size)):
             return rules
         X, y = self.own_rows() if any(map(_is_users, steps)) else (self.training_data, None)
         with self.seeding(*steps):

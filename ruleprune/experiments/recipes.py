@@ -1,8 +1,11 @@
 """Ways of pruning, as a study spells them."""
 
 import copy
+import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,16 +13,19 @@ import numpy as np
 from ruleprune.core.measures import find_measure
 from ruleprune.core.policies import find_policy, policies_of
 from ruleprune.core.ruleset import RuleSet, packed
+from ruleprune.core.task import Task
 from ruleprune.errors import RulePruneError, check_choice, check_count, listing
 from ruleprune.experiments.settings import about, check_flag, check_keys
 from ruleprune.pruning.catalog import parse_step
 from ruleprune.pruning.step import Step
 from ruleprune.pruning.steps.automatic import Automatic
-from ruleprune.pruning.sweep import check_count_metric
+from ruleprune.pruning.sweep import BY_RANKING, check_rule_score, sweep_metric
+from ruleprune.pruning.tuning import arguments_of, changed, with_arguments
 from ruleprune.ranking.lookup import check_ranking
 from ruleprune.ranking.ranking import WEIGHTINGS, Ranking
 
 SWEEPS = ("attributes", "qm", "length", "support")
+CUTS = ("class", "support", "order")
 OWN_POLICY = "own"
 
 _PRESETS: dict[str, dict[str, Any]] = {
@@ -55,7 +61,9 @@ class Recipe:
 
     policy: str | None = None
     steps: tuple[Step, ...] = ()
-    sweep: str | None = None
+    tune: dict[str, list[Any]] = field(default_factory=dict)
+    cut: str | None = None
+    sweep: Any = None
     max_steps: int = 100
     geometric: bool = False
     floor: bool = True
@@ -67,13 +75,39 @@ class Recipe:
     @property
     def uses_ranking(self) -> bool:
         """Whether the recipe runs once for each ranking."""
-        return self.sweep in ("attributes", "qm") or any(map(_awaits_ranking, self.steps))
+        return self.sweep in BY_RANKING or any(map(_awaits_ranking, self.steps))
 
-    def steps_with(self, ranking: Ranking | None) -> list[Step]:
-        """Return copies of the steps, with the ranking in the place that they keep for it."""
-        steps = [copy.deepcopy(step) for step in self.steps]
-        for step in filter(_awaits_ranking, steps):
-            vars(step)["ranking"] = ranking
+    @property
+    def sweeps_by_score(self) -> bool:
+        """Whether the sweep goes by a measure, or by a user's function."""
+        return self.sweep is not None and self.sweep not in SWEEPS
+
+    @property
+    def takes_size(self) -> bool:
+        """Whether a step can be told how many rules are wanted."""
+        return any("max_rules" in (*arguments_of(it), *_parameters(it)) for it in self.steps)
+
+    def variants(self) -> dict[str, "Recipe"]:
+        """Return the recipe with each combination of the values to `tune`, by its spelling."""
+        found = {}
+        for values in product(*self.tune.values()):
+            arguments = dict(zip(self.tune, values, strict=True))
+            name = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
+            found[name] = replace(self, steps=tuple(with_arguments(self.steps, arguments)), tune={})
+        return found
+
+    def steps_with(self, ranking: Ranking | None, size: int | None = None) -> list[Step]:
+        """Return copies of the steps, with the ranking and the size where they take those."""
+        steps = []
+        for step in map(copy.deepcopy, self.steps):
+            if size and "max_rules" in (own := arguments_of(step)):
+                step = changed(step, max_rules=min(size, own["max_rules"] or size))
+            if _awaits_ranking(step):
+                vars(step)["ranking"] = ranking
+            wanted = _parameters(step).get("max_rules")
+            if wanted and (size or wanted.default is wanted.empty):
+                vars(step)["apply"] = partial(step.apply, max_rules=size)  # type: ignore[call-arg]
+            steps.append(step)
         return steps
 
     def under_policy(self, rules: RuleSet, usual: str) -> RuleSet:
@@ -89,59 +123,75 @@ class Recipe:
             weights = _VOTE_WEIGHTS[weights](rules)
         if policy == OWN_POLICY:
             policy = rules.policy
-        if weights is not None and find_policy(policy).weigh_by is None:
-            policy = "vote"
+        if weights is not None and find_policy(policy, rules.schema.task).weigh_by is None:
+            policy = rules.schema.task.summing_policy
         return rules.with_policy(policy, weights)
 
 
-def check_policy(policy: Any) -> None:
+def check_policy(policy: Any, task: Task) -> None:
     """Refuse what is neither a policy nor the word for each source's own."""
     if isinstance(policy, str):
-        check_choice("policy", policy, [*policies_of(), OWN_POLICY])
+        check_choice("policy", policy, [*policies_of(task), OWN_POLICY])
     else:
-        find_policy(policy)
+        find_policy(policy, task)
 
 
-def build_recipe(entry: Any) -> Recipe:
+def build_recipe(entry: Any, task: Task) -> Recipe:
     """Check a recipe: the name of a usual one, steps, or a mapping of settings."""
     if isinstance(entry, str) and "(" not in entry:
         check_choice("a recipe that is not a step, as MinSupport(5) is,", entry, _PRESETS)
         entry = _PRESETS[entry]
     given = dict(entry) if isinstance(entry, Mapping) else {"steps": entry}
-    _check_settings(given)
+    _check_settings(given, task)
     steps = given.pop("steps", ())
     steps = tuple(map(_built_step, steps if isinstance(steps, list | tuple) else [steps]))
     options = {key: given.pop(key) for key in _OF_AUTOMATIC if key in given}
     if given.get("automatic"):
         Automatic(**options)
-    return Recipe(steps=steps, options=options, **given)
+    recipe = Recipe(steps=steps, options=options, **given)
+    recipe.variants()  # Each step checks the values that it is to be tried with.
+    return recipe
 
 
-def _check_settings(given: dict[str, Any]) -> None:
-    general = ("policy", "steps", "sweep", "weights", "vote_weights", "automatic")
+def _check_settings(given: dict[str, Any], task: Task) -> None:
+    general = ("policy", "steps", "tune", "cut", "sweep", "weights", "vote_weights", "automatic")
     check_keys(given, [*general, *_OF_SWEEP, *_OF_AUTOMATIC])
     for key, value in given.items():
         if key in _FLAGS:
             check_flag(key, value)
         if key in _OF_SWEEP and "sweep" not in given:
             raise RulePruneError(f"{key} is a setting of a sweep. Add sweep, or leave it out.")
-        if key == "metric" and "sweep" in given:
-            check_count_metric(value)
+        if key == "metric" and ("sweep" in given or "tune" in given):
+            sweep_metric(value, task)
         elif key in _OF_AUTOMATIC and not given.get("automatic"):
             raise RulePruneError(
                 f"{key} is a setting of the automatic recipe. Add automatic = true."
             )
     if "sweep" in given:
-        check_choice("sweep", given["sweep"], SWEEPS)
+        if given["sweep"] not in SWEEPS:
+            check_rule_score(given["sweep"])
         check_count("max_steps", given.get("max_steps", 1))
         if given.get("automatic"):
             raise RulePruneError("sweep and automatic each choose the size. Give only one.")
+    if "tune" in given:
+        _check_tune(given)
+    if "cut" in given:
+        check_choice("cut", given["cut"], CUTS[:2] if "sweep" in given else CUTS)
     if "policy" in given:
-        check_policy(given["policy"])
+        check_policy(given["policy"], task)
     if "vote_weights" in given:
+        task.require_classes("vote_weights", "weighs votes for classes", "Leave it out.")
         _check_vote_weights(given["vote_weights"], given.get("policy"))
     if "weights" in given:
         check_choice("weights", given["weights"], WEIGHTINGS)
+
+
+def _check_tune(given: dict[str, Any]) -> None:
+    if "sweep" in given or given.get("automatic"):
+        raise RulePruneError("tune is for a recipe of steps alone. Leave out sweep and automatic.")
+    lists = given["tune"].values() if isinstance(given["tune"], Mapping) else [None]
+    if not all(isinstance(values, list | tuple | range) and len(values) for values in lists):
+        raise RulePruneError("tune must give values for arguments, as in {threshold = [2, 5]}.")
 
 
 def _check_vote_weights(weights: Any, policy: Any) -> None:
@@ -159,6 +209,10 @@ def _built_step(entry: Any) -> Step:
     if isinstance(ranking := getattr(step, "ranking", None), str) and not _awaits_ranking(step):
         check_ranking(ranking)
     return step
+
+
+def _parameters(step: Step) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(step.apply).parameters
 
 
 def _awaits_ranking(step: Step) -> bool:

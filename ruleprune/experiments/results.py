@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
+from ruleprune.core.ruleset import RuleSet
 from ruleprune.errors import RulePruneError, check_choice
 from ruleprune.experiments import comparing, display, documents
-from ruleprune.experiments import comparing as agreement
-from ruleprune.experiments import comparing as significance
-from ruleprune.experiments import display as paper
-from ruleprune.experiments.comparing import At
-from ruleprune.experiments.scores import find_metric
+from ruleprune.experiments.comparing import At, figure_of, score_name
+from ruleprune.experiments.scores import unpacked_rules
 from ruleprune.experiments.stored import COLUMNS, FACTORS, ResultTables, dump_results, parse_results
 from ruleprune.files import FilePath, naming, read_text, write_text
 from ruleprune.metrics.stats import Friedman
@@ -25,24 +23,17 @@ if TYPE_CHECKING:
 RESULTS_FILE = "results.json"
 
 
-class _Default(str):
-    """A default that can be told from the same word when a caller gives it."""
-
-
-_USUAL = _Default("accuracy")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Results(ResultTables):
     """The result of `run_experiment`: tidy tables, and what made them.
 
     A method is a source, a ranking and a recipe. The argument `at` picks its figure: ``"chosen"``
     for the size that its recipe chose, one of the study's sizes for its best set of at most so
-    many rules, or ``"area"`` for the mean over the logarithm of those sizes. `metric` is
-    ``"accuracy"``, ``"balanced_accuracy"``, ``"f1"``, ``"g_mean"``, ``"mcc"``, ``"auc"`` or
-    ``"recall:CLASS"``; or one of which less is better: ``"abstained"``, ``"rules"``,
-    ``"conditions"``, ``"attributes"`` or ``"seconds"``. The first is the default. For a numeric
-    target it is ``"r2"``, and there are ``"rmse"`` and ``"mae"``.
+    many rules, or ``"area"`` for the mean over the logarithm of those sizes. `metric` is any
+    of `evaluate`, such as ``"mcc"``, ``"auc"``, ``"recall:CLASS"`` or ``"ordinal_mae"``; by default
+    accuracy, or R² for a number. It may also be ``"abstained"``, ``"rules"``, ``"conditions"``,
+    ``"attributes"`` or ``"seconds"``; or a function ``f(y_true, y_pred)``, of which more is better
+    unless its name ends in ``error``, ``loss`` or ``deviance``, or it has ``lower_is_better``.
 
     Attributes
     ----------
@@ -62,7 +53,7 @@ class Results(ResultTables):
     folds : DataFrame
         A row for each test row of each split: its ``row`` in its table, and its ``truth``.
     outputs : DataFrame
-        What `predictions` unpacks.
+        What `predictions` and `rule_sets` unpack.
     study : dict
         The settings, with each table's ``target`` column and a digest of it.
     versions : dict
@@ -81,9 +72,6 @@ class Results(ResultTables):
     >>> results.summary(at=2)["rules"].tolist()
     [2.0]
     """
-
-    study: dict[str, Any]
-    versions: dict[str, str]
 
     def select(self, **names: str | Iterable[str]) -> Self:
         """Return the results of some tables or methods, to be summarised and tested alone.
@@ -114,23 +102,24 @@ class Results(ResultTables):
 
         return replace(self, **{name: part(getattr(self, name)) for name in COLUMNS})
 
-    def summary(self, at: At = "chosen", metric: str = _USUAL) -> pd.DataFrame:
+    def summary(self, at: At = "chosen", metric: Any = None) -> pd.DataFrame:
         """Return each table's, method's and protocol's ``mean``, with a 95% interval.
 
         The interval is the corrected resampled t's or, on one set of test rows, Wilson's.
         """
-        metric = self._metric(metric)
+        metric = figure_of(self, metric)
         return comparing.summary(comparing.split_scores(self, at, metric), metric)
 
-    def matrix(self, at: At = "chosen", metric: str = _USUAL) -> pd.DataFrame:
+    def matrix(self, at: At = "area", metric: Any = None) -> pd.DataFrame:
         """Return the honest means, tables by methods; NaN where a method failed on a split."""
-        metric = self._metric(metric)
-        return comparing.table_means(comparing.split_scores(self, at, metric))
+        metric = figure_of(self, metric)
+        means = comparing.table_means(comparing.split_scores(self, at, metric))
+        return means.rename_axis(columns=score_name(at, metric))
 
     def compare(
         self,
         at: At = "area",
-        metric: str = _USUAL,
+        metric: Any = None,
         *,
         against: str | None = None,
         rope: float | None = None,
@@ -157,21 +146,22 @@ class Results(ResultTables):
         DataFrame
             The ``difference``, ``first`` minus ``second``, with ``p`` and ``p_holm``; the first's
             ``wins``, ``ties`` and ``losses``; the effect sizes ``rank_biserial`` and ``cohen_d``,
-            which are positive where it is better; and any ``p_better``, ``p_rope`` and ``p_worse``.
+            which are positive where it is better; any ``p_better``, ``p_rope`` and ``p_worse``; and
+            the name of the ``score``.
         """
-        metric = self._metric(metric)
-        return significance.pairs(self, at, metric, against, rope)
+        metric = figure_of(self, metric)
+        return comparing.pairs(self, at, metric, against, rope)
 
-    def friedman(self, at: At = "area", metric: str = _USUAL) -> Friedman:
+    def friedman(self, at: At = "area", metric: Any = None) -> Friedman:
         """Return ``ranks``, ``statistic``, ``p``, ``critical_difference`` and ``n_tables``."""
-        metric = self._metric(metric)
+        metric = figure_of(self, metric)
         test = comparing.friedman(self.matrix(at, metric), metric)
         if test is None:
             raise RulePruneError(
                 "Friedman's test needs three methods that all finished on two tables. Add tables "
                 "or methods, or use compare()."
             )
-        return test
+        return test._replace(ranks=test.ranks.rename_axis("method").rename(score_name(at, metric)))
 
     def predictions(self, at: At = "chosen") -> pd.DataFrame:
         """Return each method's honest labels, as text, or numbers; the index is `folds`.
@@ -180,13 +170,28 @@ class Results(ResultTables):
         """
         return comparing.predictions(self, at)
 
+    def rule_sets(self, at: At = "chosen") -> dict[tuple[str, str, int, int], RuleSet | None]:
+        """Return the pruned sets that were tested, by table, method, repeat and fold.
+
+        A set of over 100,000 rules is not kept, and is None.
+        """
+        outputs = comparing.honest_outputs(self, at, "rule sets").query("source != ''")
+        if len(outputs) and "classes" not in self.study:
+            raise RulePruneError("results this old hold no rule sets. Run the study again.")
+        return {
+            (row.table, row.method, row.repeat, row.fold): (
+                unpacked_rules(row.rule_set) if row.rule_set else None
+            )
+            for row in outputs.itertuples()
+        }
+
     def ranking_stability(self) -> pd.DataFrame:
         """Return each ranking's mean ``tau``, Kendall's tau-b, between the splits of a table."""
-        return agreement.stability(self)
+        return comparing.stability(self)
 
     def ranking_correlation(self) -> pd.DataFrame:
         """Return the ``tau`` of each two rankings: their tau-b on a split, averaged over those."""
-        return agreement.correlation(self)
+        return comparing.correlation(self)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return tables for people, by caption. Their cells are text; ``attrs`` has a ``note``."""
@@ -195,7 +200,7 @@ class Results(ResultTables):
     def paper_tables(
         self,
         at: At | None = None,
-        metric: str | None = None,
+        metric: Any = None,
         *,
         against: str | None = None,
         rope: float | None = None,
@@ -208,49 +213,48 @@ class Results(ResultTables):
         stable and how alike the rankings are. `long` adds each method's interval, all pairs, and
         every ranking and sweep.
         """
-        against = against or paper.usual_reference(self, self.study.get("against"))
-        tables = paper.tables(self, at, metric, against, rope) | display.failures(self)
+        against = against or display.usual_reference(self, self.study.get("against"))
+        tables = display.tables(self, at, metric, against, rope) | display.failures(self)
         if long and len(self.scores):
             tables |= display.overview(self) | display.every_pair(self) | display.details(self)
         return tables
 
-    def to_latex(self, at: At | None = None, metric: str | None = None, **options: Any) -> str:
+    def to_latex(self, at: At | None = None, metric: Any = None, **options: Any) -> str:
         """Return `paper_tables` in booktabs, with the best in bold, captions and labels."""
         return documents.latex(self.paper_tables(at, metric, **options))
 
-    def to_markdown(self, at: At | None = None, metric: str | None = None, **options: Any) -> str:
+    def to_markdown(self, at: At | None = None, metric: Any = None, **options: Any) -> str:
         """Return `paper_tables` as Markdown."""
         return documents.markdown(self.paper_tables(at, metric, **options))
 
     def plot_sizes(
-        self, ax: "Axes | None" = None, *, table: str | None = None, metric: str = _USUAL
+        self, ax: "Axes | None" = None, *, table: str | None = None, metric: Any = None
     ) -> "Axes":
         """Draw each method's honest mean against the budget, on one table or over all of them."""
         from ruleprune.plots.experiments import plot_sizes
 
-        metric = self._metric(metric)
+        metric = figure_of(self, metric)
         means = comparing.frontiers(self if table is None else self.select(table=table), metric)
-        return plot_sizes(means, find_metric(metric).title, find_metric(metric).in_percent, ax)
+        return plot_sizes(means, metric.label, metric.style == "percent", ax)
 
     def plot_ranks(
-        self, ax: "Axes | None" = None, *, at: At = "area", metric: str = _USUAL
+        self, ax: "Axes | None" = None, *, at: At = "area", metric: Any = None
     ) -> "Axes":
         """Draw the critical-difference diagram of `friedman`, and return the axes."""
         from ruleprune.plots.experiments import plot_critical_difference
+        from ruleprune.plots.style import literal
 
         test = self.friedman(at, metric)
-        return plot_critical_difference(test.ranks, test.critical_difference, ax)
+        ax = plot_critical_difference(test.ranks, test.critical_difference, ax)
+        ax.title.set_text(f"Mean rank by {literal(str(test.ranks.name), 60)}; 1 is best")
+        return ax
 
     def write(self, path: FilePath) -> None:
         """Write the JSON that `read_results` reads."""
         write_text(path, dump_results(vars(self)))
 
-    def _metric(self, given: str) -> str:
-        return comparing.main_metric(self) if given is _USUAL else given
-
     def __repr__(self) -> str:
-        parts = documents.plain_text(display.overview(self)), display.target_note(self.study)
-        return "\n\n".join(filter(None, parts))
+        return documents.plain_text(display.brief(self))
 
     def _repr_html_(self) -> str:
         return documents.html(display.overview(self)) + html_of(display.target_note(self.study))

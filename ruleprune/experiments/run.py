@@ -27,11 +27,12 @@ from ruleprune.experiments.results import RESULTS_FILE, Results
 from ruleprune.experiments.settings import own_name
 from ruleprune.experiments.stored import COLUMNS, tidy_frame
 from ruleprune.experiments.study import Design, Study, design_of, read_study
-from ruleprune.experiments.tables import Split, StudyTable, training_dataset
+from ruleprune.experiments.tables import Split, StudyTable
 from ruleprune.files import FilePath, note_input, protecting_inputs, write_text
 from ruleprune.io.jsondata import as_json
 from ruleprune.io.spreadsheet import csv_text
 from ruleprune.progress import track
+from ruleprune.ranking.approximations import rising_classes
 from ruleprune.text.display import counted
 
 _CONNECT_SECONDS = 10
@@ -39,7 +40,7 @@ _DIED = "its process died, perhaps for want of memory. Use fewer jobs, or induce
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Job:
     """The cells that share the rules of one split, source and discretisation."""
 
     table: str
@@ -70,53 +71,53 @@ Tables = dict[str, StudyTable]
 Done = Iterator[dict[str, Found]]
 
 
-def run_locally(tasks: list[Task], tables: Tables, store: Store | None, n_jobs: int) -> Done:
-    """Yield what each task found, as it ends. A cell that kills its process fails alone."""
-    n_jobs = min(joblib.effective_n_jobs(n_jobs), max(len(tasks), 1))
+def run_locally(jobs: list[Job], tables: Tables, store: Store | None, n_jobs: int) -> Done:
+    """Yield what each job found, as it ends. A cell that kills its process fails alone."""
+    n_jobs = min(joblib.effective_n_jobs(n_jobs), max(len(jobs), 1))
     seen: set[str] = set()
     try:
-        for done in _in_processes(tasks, tables, store, n_jobs):
+        for done in _in_processes(jobs, tables, store, n_jobs):
             seen.update(done)
             yield done
     except BrokenProcessPool:
-        for task in tasks:
-            if cells := [cell for cell in task.cells if cell.key not in seen]:
-                yield _alone(replace(task, cells=cells), tables, store)
+        for job in jobs:
+            if cells := [cell for cell in job.cells if cell.key not in seen]:
+                yield _alone(replace(job, cells=cells), tables, store)
 
 
-def _in_processes(tasks: list[Task], tables: Tables, store: Store | None, n_jobs: int) -> Done:
+def _in_processes(jobs: list[Job], tables: Tables, store: Store | None, n_jobs: int) -> Done:
     parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
-    return parallel(joblib.delayed(task.run)(tables[task.table], store) for task in tasks)
+    return parallel(joblib.delayed(job.run)(tables[job.table], store) for job in jobs)
 
 
-def _alone(task: Task, tables: Tables, store: Store | None) -> dict[str, Found]:
-    """Run a task with none beside it and, if its process dies, each half of it."""
-    done = {cell.key: found for cell in task.cells if (found := store and store.load(cell.key))}
-    cells = [cell for cell in task.cells if cell.key not in done]
+def _alone(job: Job, tables: Tables, store: Store | None) -> dict[str, Found]:
+    """Run a job with none beside it and, if its process dies, each half of it."""
+    done = {cell.key: found for cell in job.cells if (found := store and store.load(cell.key))}
+    cells = [cell for cell in job.cells if cell.key not in done]
     try:
-        (found_now,) = _in_processes([replace(task, cells=cells)], tables, store, 2)
+        (found_now,) = _in_processes([replace(job, cells=cells)], tables, store, 2)
         return done | found_now
     except BrokenProcessPool:
         if len(cells) < 2:
             return done | {cell.key: _failure(_DIED) for cell in cells}
     for half in (cells[: len(cells) // 2], cells[len(cells) // 2 :]):
-        done |= _alone(replace(task, cells=half), tables, store)
+        done |= _alone(replace(job, cells=half), tables, store)
     return done
 
 
-def run_on_cluster(tasks: list[Task], tables: Tables, store: Store | None, address: str) -> Done:
-    """Yield what each task found. It is saved here, since workers may not share this disk."""
+def run_on_cluster(jobs: list[Job], tables: Tables, store: Store | None, address: str) -> Done:
+    """Yield what each job found. It is saved here, since workers may not share this disk."""
     with _client(address) as client:
         from distributed import KilledWorker, as_completed
 
-        # Unlike scattered data, a task's result is made again when its worker is lost.
+        # Unlike scattered data, a job's result is made again when its worker is lost.
         sent = {name: client.submit(_same, table, pure=False) for name, table in tables.items()}
-        task_of = {client.submit(Task.run, t, sent[t.table], pure=False): t for t in tasks}
-        for future in as_completed(task_of, loop=client.loop):
+        job_of = {client.submit(Job.run, t, sent[t.table], pure=False): t for t in jobs}
+        for future in as_completed(job_of, loop=client.loop):
             try:
                 done = future.result()
             except KilledWorker:
-                done = {cell.key: _failure(_DIED) for cell in task_of[future].cells}
+                done = {cell.key: _failure(_DIED) for cell in job_of[future].cells}
             except Exception as error:
                 raise RulePruneError(
                     f"the cluster at {address} failed ({error!r}). Check that it runs and has this "
@@ -184,6 +185,8 @@ def _write_plots(results: Results, folder: Path) -> None:
 
 _LIBRARIES = ("ruleprune", "numpy", "pandas", "scipy", "scikit-learn", "numba")
 
+_BY_NAME = ("policy", "vote_weights", "sweep", "metric")
+
 Labels = dict[str, Any]
 
 
@@ -244,20 +247,20 @@ def _run(
     tables = {name: digest(table) for name, table in design.tables.items()}
     plan = list(_plan(design, tables, versions))
     store = None if output is None else Store(output)
-    keys = [cell.key for task, _ in plan for cell in task.cells]
+    keys = [cell.key for job, _ in plan for cell in job.cells]
     done = {key: found for key in keys if (found := store and store.load(key))}
-    tasks = [
-        replace(task, cells=left)
-        for task, _ in plan
-        if (left := [cell for cell in task.cells if cell.key not in done])
+    jobs = [
+        replace(job, cells=left)
+        for job, _ in plan
+        if (left := [cell for cell in job.cells if cell.key not in done])
     ]
     if scheduler is None:
-        ending = run_locally(tasks, design.tables, store, n_jobs)
+        ending = run_locally(jobs, design.tables, store, n_jobs)
     else:
-        ending = run_on_cluster(tasks, design.tables, store, scheduler)
-    for found_now in track(ending, "Running the study", len(tasks), logged=True):
+        ending = run_on_cluster(jobs, design.tables, store, scheduler)
+    for found_now in track(ending, "Running the study", len(jobs), logged=True):
         done |= found_now
-    labels = [each for _, of_task in plan for each in of_task]
+    labels = [each for _, of_job in plan for each in of_job]
     cells = [done[key] for key in keys]
     frames = {name: _gathered(name, design, labels, cells) for name in COLUMNS if name != "folds"}
     frames["folds"] = _folds(design)
@@ -269,8 +272,8 @@ def _run(
 
 def _plan(
     design: Design, tables: dict[str, str], versions: dict[str, str]
-) -> Iterator[tuple[Task, list[Labels]]]:
-    """Yield a task for each split and source, with the labels of its cells' rows."""
+) -> Iterator[tuple[Job, list[Labels]]]:
+    """Yield a job for each split and source, with the labels of its cells' rows."""
     methods = {
         (recipe, ranking): (design.recipes[recipe], design.rankings.get(ranking))
         for recipe, ranking in design.methods()
@@ -295,11 +298,11 @@ def _plan(
                 own = place | {"source": source, "discretisation": cut}
                 labels = [own | {"recipe": recipe, "ranking": by} for recipe, by in methods]
                 made = built[source], design.discretisers.get(cut)
-                yield Task(table, split, *made, cells, design.scoring), labels
+                yield Job(table, split, *made, cells, design.scoring), labels
             for name, model in design.baselines.items():
                 cells = [Cell(digest([common, baselines[name]]), None, None)]
                 own = place | {"source": "", "discretisation": "", "recipe": name, "ranking": ""}
-                yield Task(table, split, model, None, cells, design.scoring), [own]
+                yield Job(table, split, model, None, cells, design.scoring), [own]
 
 
 def _gathered(name: str, design: Design, labels: list[Labels], cells: list[Found]) -> pd.DataFrame:
@@ -311,7 +314,8 @@ def _gathered(name: str, design: Design, labels: list[Labels], cells: list[Found
         for row in found.get(name, ())
         if row.get("test", test) == test
     ]
-    frame = tidy_frame(name, {key: [row.get(key) for row in rows] for key in COLUMNS[name]})
+    blanks = {key: "" if kind == "str" else None for key, kind in COLUMNS[name].items()}
+    frame = tidy_frame(name, {key: [row.get(key, blanks[key]) for row in rows] for key in blanks})
     # Recipes share their rankings.
     return frame.drop_duplicates(ignore_index=True) if name == "rankings" else frame
 
@@ -320,15 +324,12 @@ def _folds(design: Design) -> pd.DataFrame:
     """Return the test rows of each split, with their classes as the training table spells them."""
     parts = []
     for name, table in design.tables.items():
-        schema = training_dataset(table.X, table.y, table.task).schema
+        schema = table.data.schema
         for test, shown in table.result_names(name).items():
             data = Dataset.labelled(
                 schema, *(table.tests[test] if table.tests else (table.X, table.y))
             )
-            if schema.is_regression:
-                truth = data.targets.astype(str).astype(object)
-            else:
-                truth = np.array(list(map(str, data.classes)), object)[data.labels]
+            truth = schema.task.decode(data.classes, data.truth).astype(object).astype(str)
             for split in design.splits[name]:
                 rows = np.arange(len(data)) if table.tests else np.flatnonzero(split.held_out)
                 place = {"table": shown, "repeat": split.repeat, "fold": split.fold}
@@ -352,16 +353,33 @@ def _described(design: Design, digests: dict[str, str]) -> dict[str, Any]:
         "rankings": {name: _as_text(ranking) for name, ranking in design.rankings.items()},
         "recipes": {name: _settings(recipe) for name, recipe in design.recipes.items()},
     }
+    parts["classes"] = {
+        shown: _classes(table)
+        for name, table in design.tables.items()
+        for shown in table.result_names(name).values()
+        if table.data.classes
+    }
     parts["baselines"] = {name: _as_text(model) for name, model in design.baselines.items()}
     parts["discretise"] = {name: _as_text(it or "none") for name, it in design.discretisers.items()}
     scoring = vars(design.scoring) | {"policy": own_name(design.scoring.policy)}
     return as_json(parts | design.splitting | scoring | design.writing)
 
 
+def _classes(table: StudyTable) -> dict[str, Any]:
+    """Return what metrics need to know of the classes: their types, order and positive one."""
+    labels, ordered = table.data.schema.classes, False
+    with suppress(RulePruneError):
+        labels, ordered = rising_classes(table.data), True
+    plain = [label if isinstance(label, str | int | float) else str(label) for label in labels]
+    positive = None if table.positive is None else str(table.positive)
+    return {"labels": plain, "ordered": ordered, "positive": positive}
+
+
 def _settings(recipe: Recipe) -> dict[str, Any]:
     """Return a recipe under the keys of a study file."""
     given = vars(recipe) | recipe.options | {"steps": list(map(_as_text, recipe.steps))}
-    given |= {key: own_name(given[key]) for key in ("policy", "vote_weights") if given[key]}
+    given |= {key: own_name(given[key]) for key in _BY_NAME if given.get(key)}
+    given["tune"] = {key: list(map(repr, values)) for key, values in recipe.tune.items()}
     idle = ("options", "floor") if recipe.sweep else ("options", "floor", "max_steps")
     settings = {key: value for key, value in given.items() if value and key not in idle}
     return settings if recipe.floor else settings | {"floor": False}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from ruleprune.errors import RulePruneError, listing, suggestion
@@ -55,4 +56,5 @@ def check_flag(argument: str, value: object) -> None:
 
 def own_name(thing: Any) -> str:
     """Name a text by itself, a function by its name, and any other object by its class."""
+    thing = thing.func if isinstance(thing, partial) else thing
     return thing if isinstance(thing, str) else getattr(thing, "__name__", type(thing).__name__)

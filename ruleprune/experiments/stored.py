@@ -5,13 +5,12 @@ Within a version, columns may be added but never removed or changed; readers ski
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from ruleprune.errors import InputError
-from ruleprune.experiments.scores import OF_NUMBERS
 from ruleprune.io.jsondata import check_version, from_numbers, parse_json
 
 FORMAT, VERSION = "ruleprune-results", 2
@@ -24,6 +23,10 @@ _RANKED = _SPLIT | {"source": "str", "ranking": "str"}
 _CELL = _RANKED | {"recipe": "str"}
 _MODEL = _CELL | {"protocol": "str", "max_rules": "Int64"}
 _CUT = {"discretisation": "str"}
+# Any other metric is computed from the predictions, but probabilities are not kept.
+_OF_PROBABILITIES = ("gini", "ks", "average_precision", "log_loss", "brier")
+# A file leaves these columns out where they are empty.
+_OPTIONAL = {"r2", "rmse", "mae", *_OF_PROBABILITIES, "tuned", "rule_set"}
 _OF_VERSION_1: dict[str, dict[str, str]] = {
     "scores": {
         **_MODEL,
@@ -48,7 +51,8 @@ _ADDED: dict[str, dict[str, str]] = {
         "policy": "str",
         **dict.fromkeys(("g_mean", "mcc", "auc", "abstained"), "float64"),
         "attributes": "Int64",
-        **dict.fromkeys(OF_NUMBERS, "float64"),
+        **dict.fromkeys(("r2", "rmse", "mae", *_OF_PROBABILITIES), "float64"),
+        "tuned": "str",
     },
     "sweeps": _CUT | {"score": "float64"},
     "rankings": _CUT,
@@ -60,24 +64,26 @@ _ADDED: dict[str, dict[str, str]] = {
         **{f"seconds{part}": "float64" for part in ("", "_inducing", "_ranking", "_pruning")},
     },
     "folds": _SPLIT | {"row": "int64", "truth": "str"},
-    "outputs": _MODEL | _CUT | {"classes": "str", "predicted": "str"},
+    "outputs": _MODEL | _CUT | {"classes": "str", "predicted": "str", "rule_set": "str"},
 }
 COLUMNS = {name: _OF_VERSION_1.get(name, {}) | added for name, added in _ADDED.items()}
 _LAYOUTS = {1: _OF_VERSION_1, 2: COLUMNS}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ResultTables:
-    """The tidy tables. Those, and the columns, that version 1 lacks may be left out."""
+    """The tidy tables, and the settings. What an older file lacks may be left out."""
 
     scores: pd.DataFrame
     sweeps: pd.DataFrame
     rankings: pd.DataFrame
     failures: pd.DataFrame
-    recalls: pd.DataFrame = field(default=None, kw_only=True)
-    times: pd.DataFrame = field(default=None, kw_only=True)
-    folds: pd.DataFrame = field(default=None, kw_only=True)
-    outputs: pd.DataFrame = field(default=None, kw_only=True)
+    study: dict[str, Any]
+    versions: dict[str, str]
+    recalls: pd.DataFrame = None
+    times: pd.DataFrame = None
+    folds: pd.DataFrame = None
+    outputs: pd.DataFrame = None
 
     def __post_init__(self) -> None:
         for name, added in _ADDED.items():
@@ -86,12 +92,15 @@ class ResultTables:
             if absent := {key: kind for key, kind in added.items() if key not in frame}:
                 blanks = {key: "" if kind == "str" else None for key, kind in absent.items()}
                 frame = frame.assign(**blanks).astype(absent)
-            vars(self)[name] = frame
+            vars(self)[name] = frame[list(dict.fromkeys([*COLUMNS[name], *frame]))]
 
 
 def tidy_frame(name: str, columns: Mapping[str, Any], version: int = VERSION) -> pd.DataFrame:
     """Return one of the tables, with its columns in order and of their types."""
-    kinds = _LAYOUTS[version][name]
+    layout = _LAYOUTS[version][name]
+    kinds = {key: kind for key, kind in layout.items() if key in columns or key not in _OPTIONAL}
+    if len({len(columns[key]) for key in kinds}) > 1:
+        raise ValueError(f"the columns of {name} differ in length")
     return pd.DataFrame({key: pd.Series(columns[key], dtype=object) for key in kinds}).astype(kinds)
 
 
@@ -100,9 +109,13 @@ def dump_results(parts: Mapping[str, Any]) -> str:
     version = VERSION if len(parts["folds"]) else 1
     document = {"format": FORMAT, "version": version}
     document |= {name: parts[name] for name in ("study", "versions")}
-    unused = [key for key in OF_NUMBERS if parts["scores"][key].isna().all()]
     for name, columns in _LAYOUTS[version].items():
-        document[name] = {key: _listed(parts[name][key]) for key in columns if key not in unused}
+        listed = {key: _listed(parts[name][key]) for key in columns}
+        document[name] = {
+            key: cells
+            for key, cells in listed.items()
+            if key not in _OPTIONAL or set(cells) - {None, ""}
+        }
     lines = [f'"{key}": {json.dumps(value)}' for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
@@ -119,11 +132,6 @@ def parse_results(text: str) -> dict[str, Any]:
     check_version(document, FORMAT, VERSION)
     layout = _LAYOUTS[version := document["version"]]
     try:
-        blank = [None] * len(document["scores"]["table"])
-        document["scores"] = dict.fromkeys(OF_NUMBERS, blank) | document["scores"]
-        for name, columns in layout.items():
-            if len({len(document[name][key]) for key in columns}) > 1:
-                raise ValueError(f"the columns of {name} differ in length")
         tables = {name: tidy_frame(name, document[name], version) for name in layout}
         return tables | {name: dict(document[name]) for name in ("study", "versions")}
     except (KeyError, TypeError, ValueError, OverflowError) as error:

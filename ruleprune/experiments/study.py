@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
+from ruleprune import PrunedRegressor
 from ruleprune.binning.cuts import METHODS
 from ruleprune.binning.discretizer import Discretizer
-from ruleprune.core.schema import TASKS
+from ruleprune.core.task import CLASSIFICATION, REGRESSION, Task, find_task
 from ruleprune.core.values import is_number
 from ruleprune.errors import (
     InputError,
@@ -27,25 +28,33 @@ from ruleprune.errors import (
     check_choice,
     check_count,
     listing,
-    warn,
 )
 from ruleprune.experiments.cells import Scoring
-from ruleprune.experiments.recipes import OWN_POLICY, Recipe, build_recipe, check_policy
+from ruleprune.experiments.recipes import CUTS, OWN_POLICY, Recipe, build_recipe, check_policy
 from ruleprune.experiments.settings import about, check_flag, check_keys, named_parts, own_name
 from ruleprune.experiments.tables import Split, StudyTable, load_table, outer_splits, table_name
 from ruleprune.files import FilePath, read_text
 from ruleprune.plugins import construct
-from ruleprune.pruning.regressor import PrunedRegressor
 from ruleprune.ranking.lookup import check_ranking, resolve_ranking
 from ruleprune.ranking.ranking import Ranking
 from ruleprune.sources.estimator import RuleClassifier
-from ruleprune.sources.inducing import induce_rules, load_source, with_declared_directions
+from ruleprune.sources.inducing import (
+    ENSEMBLES,
+    induce_rules,
+    load_source,
+    with_declared_directions,
+)
 from ruleprune.text.display import counted
 
 _FILE_RANKING = re.compile(r"((?:\s*reversed:)*\s*file:)\s*(.*)", re.IGNORECASE)
 _WINDOWS_PATH = re.compile(r'"[^"\n]*\\[^"\n]*\.\w+"')
 _RANKINGS, _RECIPES = ("info_gain", "mrevm", "random", "reversed:info_gain"), ("attributes", "qm")
+_RANKINGS_BY_RULES = ("mrevm", "random")
 _REGRESSOR = "pruned-regressor"
+_FOR_THE_OTHER_TASK = {
+    CLASSIFICATION: (is_regressor, "a classifier, such as 'sklearn.naive_bayes:GaussianNB'"),
+    REGRESSION: (is_classifier, "a regressor, such as 'sklearn.linear_model:Ridge'"),
+}
 _BACKSLASHES = " In a path, write / for each backslash, or use single quotes."
 
 
@@ -58,13 +67,13 @@ class Study:
     ----------
     tables
         Each a file, ``(X, y)``, ``(X, y, X_test, y_test)``, or a mapping of ``data`` and any of
-        ``test``, ``groups``, ``folds`` and the options of `read_table`. ``test`` may be a list or
-        a mapping of several test tables.
+        ``test``, ``groups``, ``folds``, ``classes`` and the options of `read_table`. ``test`` may
+        be a list or a mapping of several test tables.
     sources
         Each an unfitted inducer or tree ensemble, its name, or a mapping of ``method`` and its
         arguments.
     rankings
-        Each a name, a function ``f(X, y, rules)`` or a `Ranking`.
+        Each a name, a function ``f(X, y)`` or ``f(X, y, rules)``, or a list of attributes.
     recipes
         Each ``"attributes"``, ``"qm"``, ``"length"`` or ``"support"`` for a sweep,
         ``"automatic"``, ``"unpruned"``, a list of steps, or a mapping of settings.
@@ -78,6 +87,10 @@ class Study:
         fallback gets the majority class. ``"own"`` leaves each set as its source made it.
         The default is ``"vote"``, but ``"own"`` for an `optimistic` study of one source, which
         repeats a paper's design.
+    cut : {"class", "support", "order"}, optional
+        How a set is cut to a size, unless a recipe says otherwise: the classes take turns to give
+        their best-supported rule; by support alone; or the first rules stay. The default is
+        ``"class"``, but ``"support"`` for an `optimistic` study under the sources' own policies.
     against : str, optional
         What the written tables test the other methods against, as in `Results.compare`. By
         default the first ranking, or else the first recipe.
@@ -99,8 +112,8 @@ class Study:
     folder : str or path
         Where the files that the study names are looked for.
     task : {"classification", "regression"}
-        For a numeric target, each source is a `PrunedRegressor` or ``"pruned-regressor"``, and the
-        baselines are regressors. There are no rankings, recipes, policy or discretisation.
+        For a number, a source may also be a `PrunedRegressor` or ``"pruned-regressor"``, the
+        default recipe is ``"automatic"``, and the rules keep their own policy.
 
     Examples
     --------
@@ -118,6 +131,7 @@ class Study:
         baselines: Any = (),
         discretise: Any = (),
         policy: Any = None,
+        cut: str | None = None,
         against: str | None = None,
         long_tables: bool = False,
         folds: int | None = None,
@@ -137,35 +151,28 @@ class Study:
         check_flag("optimistic", optimistic)
         check_flag("long_tables", long_tables)
         sizes = _checked_sizes(sizes)
-        check_choice("task", task, TASKS)
+        check_choice("task", task, (CLASSIFICATION, REGRESSION))
+        kind = find_task(task)
         files = list(_files_in([tables, rankings], home))
-        if is_numeric := task == "regression":
-            _refuse_for_numbers(
-                rankings=rankings is not _RANKINGS and rankings,
-                recipes=recipes is not _RECIPES and recipes,
-                discretise=discretise,
-                policy=policy,
-                optimistic=optimistic,
-            )
-            recipes, policy = ["automatic"], OWN_POLICY
+        if kind == REGRESSION:
+            recipes = ["automatic"] if recipes is _RECIPES else recipes
+            rankings = _RANKINGS_BY_RULES if rankings is _RANKINGS else rankings
+            policy = policy or OWN_POLICY
         splitting = {"folds": n_folds, "holdout": holdout, "repeats": repeats, "seed": seed}
         entries = sources.items() if isinstance(sources, Mapping) else ()
         directed = {name for name, it in entries if isinstance(it, Mapping) and "directions" in it}
-        recipes = named_parts("recipe", recipes, lambda _, it: build_recipe(it), own_name)
-        sources = named_parts(
-            "source", sources, _built_regressor if is_numeric else _built_source, own_name
-        )
+        recipes = named_parts("recipe", recipes, lambda _, it: build_recipe(it, kind), own_name)
+        sources = named_parts("source", sources, partial(_built_source, kind), own_name)
         if policy is None:
             policy = OWN_POLICY if optimistic and len(sources) == 1 else "vote"
-        check_policy(policy)
-        scoring = Scoring(inner_folds, sizes, optimistic, policy, task)
-        tables = named_parts("table", tables, lambda _, it: load_table(it, home, task), table_name)
-        rankings = (
-            {}
-            if is_numeric
-            else named_parts(
-                "ranking", rankings, lambda _, it: _built_ranking(it, home, tables), own_name
-            )
+        check_policy(policy, kind)
+        if cut is None:
+            cut = "support" if optimistic and policy == OWN_POLICY else "class"
+        check_choice("cut", cut, CUTS)
+        scoring = Scoring(inner_folds, sizes, optimistic, policy, kind, cut)
+        tables = named_parts("table", tables, lambda _, it: load_table(it, home, kind), table_name)
+        rankings = named_parts(
+            "ranking", rankings, lambda _, it: _built_ranking(it, home, tables, kind), own_name
         )
         splits = {}
         for name, table in tables.items():
@@ -176,8 +183,10 @@ class Study:
                 _try_out(source, tables.values())
         self._design = Design(
             *(tables, sources, rankings, recipes, splits, directed, splitting, scoring),
-            baselines=_optional_parts("baseline", baselines, partial(_built_baseline, is_numeric)),
-            discretisers=_optional_parts("discretisation", discretise, _built_discretiser),
+            baselines=_optional_parts("baseline", baselines, partial(_built_baseline, kind)),
+            discretisers=_optional_parts(
+                "discretisation", discretise, partial(_built_discretiser, kind)
+            ),
             writing={"against": against, "long_tables": long_tables},
             files=files,
         )
@@ -290,35 +299,22 @@ def _checked_sizes(sizes: Any) -> tuple[int, ...]:
     return tuple(sorted(set(map(int, listed))))
 
 
-def _built_source(name: str, entry: Any) -> Any:
-    if isinstance(entry, str):
-        return load_source(entry)
-    if isinstance(entry, Mapping):
-        arguments = dict(entry)
-        return load_source(str(arguments.pop("method", name)), **arguments)
+def _built_source(task: Task, name: str, entry: Any) -> Any:
+    if isinstance(entry, str | Mapping):
+        arguments = dict(entry) if isinstance(entry, Mapping) else {"method": entry}
+        method = str(arguments.pop("method", name))
+        # For a number, arguments under a name that is no method's are those of the usual source.
+        is_usual = task == REGRESSION and isinstance(entry, Mapping) and "method" not in entry
+        if method == _REGRESSOR or (is_usual and method not in ENSEMBLES and ":" not in method):
+            entry = construct(PrunedRegressor, **arguments)
+        else:
+            entry = load_source(method, task, **arguments)
     if isinstance(entry, type) or not hasattr(entry, "fit"):
         raise RulePruneError("give the name of a method, or an unfitted estimator such as Prism().")
+    is_unfit, wanted = _FOR_THE_OTHER_TASK[task]
+    if isinstance(entry, BaseEstimator) and is_unfit(entry):
+        raise RulePruneError(f"the study predicts {task.predicts}, so give {wanted}.")
     return entry
-
-
-def _built_regressor(name: str, entry: Any) -> PrunedRegressor:
-    if isinstance(entry, PrunedRegressor):
-        return entry
-    arguments = dict(entry) if isinstance(entry, Mapping) else {"method": entry}
-    if arguments.pop("method", _REGRESSOR) != _REGRESSOR:
-        raise RulePruneError(
-            f"for a numeric target, give {_REGRESSOR!r} or a PrunedRegressor, which may have a "
-            "forest as its source. Any other regressor can be one of the baselines."
-        )
-    return construct(PrunedRegressor, **arguments)
-
-
-def _refuse_for_numbers(**settings: Any) -> None:
-    for name in (name for name, value in settings.items() if value):
-        raise RulePruneError(
-            f"{name} is for rules that conclude classes, and this study predicts a number. Leave "
-            "it out; each source's own arguments say how it prunes."
-        )
 
 
 def _files_in(entry: Any, folder: Path) -> Iterator[Path]:
@@ -337,48 +333,47 @@ def _optional_parts(kind: str, given: Any, build: Callable[[str, Any], Any]) -> 
     return {} if is_empty else named_parts(kind, given, build, own_name)
 
 
-def _built_baseline(is_numeric: bool, name: str, entry: Any) -> Any:
+def _built_baseline(task: Task, name: str, entry: Any) -> Any:
     if (
         isinstance(entry, str)
         and ":" not in entry
         and entry.endswith(("Classifier", "Regressor", "NB", "Regression", "SVC"))
     ):
         raise RulePruneError("name its module too, as in 'sklearn.tree:DecisionTreeClassifier'.")
-    model, is_unfit = _built_source(name, entry), is_classifier if is_numeric else is_regressor
-    if not hasattr(model, "predict") or (isinstance(model, BaseEstimator) and is_unfit(model)):
-        raise RulePruneError(
-            "give a regressor, such as 'sklearn.ensemble:RandomForestRegressor'."
-            if is_numeric
-            else "give a classifier, such as 'sklearn.naive_bayes:GaussianNB'."
-        )
+    model = _built_source(task, name, entry)
+    if not hasattr(model, "predict"):
+        raise RulePruneError(f"it cannot predict. Give {_FOR_THE_OTHER_TASK[task][1]}.")
     _try_out(model, ())
     return model
 
 
-def _built_discretiser(name: str, entry: Any) -> Discretizer | None:
+def _built_discretiser(task: Task, name: str, entry: Any) -> Discretizer | None:
     if isinstance(entry, Discretizer):
         entry = entry.get_params()
     given = {"method": name, **entry} if isinstance(entry, Mapping) else {"method": entry}
     if not isinstance(given["method"], Mapping):
         check_choice("its method", given["method"], [*METHODS, "none"])
+    if given["method"] == "mdl":
+        task.require_classes("mdl", "cuts where the class changes", "Give width or frequency.")
     check_count("bins", given.get("bins", 2), least=2)
     return None if given["method"] == "none" else construct(Discretizer, **given)
 
 
-def _built_ranking(entry: Any, folder: Path, tables: dict[str, StudyTable]) -> Any:
+def _built_ranking(entry: Any, folder: Path, tables: dict[str, StudyTable], task: Task) -> Any:
     if isinstance(entry, Ranking) and not np.isnan(entry.scores).all():
-        warn(
-            "A ready-made Ranking with scores may have seen the test rows, which flatters it. "
+        raise RulePruneError(
+            "a ready-made Ranking with scores may have seen the test rows, which would flatter it. "
             "Give its method, to rank each training part; or its .attributes, if it saw none."
         )
     if callable(entry) or hasattr(entry, "fit"):
+        check_ranking(entry, task)
         return entry
     if not isinstance(entry, str):
         entry = resolve_ranking(entry, None, None, None)
     elif in_file := _FILE_RANKING.fullmatch(entry):
         entry = f"{in_file[1]}{folder / in_file[2]}"
     else:
-        check_ranking(entry)
+        check_ranking(entry, task)
         return entry
     for name, table in tables.items():
         ranked = set(resolve_ranking(entry, table.X, table.y, None))

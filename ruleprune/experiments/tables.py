@@ -2,9 +2,9 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ import pandas as pd
 from sklearn import model_selection
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.frames import infer_schema, labelled_rows, require_two_classes
+from ruleprune.core.frames import in_given_order, labelled_rows, require_two_classes
+from ruleprune.core.schema import usual_positive
+from ruleprune.core.task import CLASSIFICATION, Task
 from ruleprune.datasets import FOLDER
 from ruleprune.engine.arrays import Ints
 from ruleprune.errors import RulePruneError, check_choice, suggestion
@@ -26,6 +28,7 @@ LabelledRows = tuple[pd.DataFrame, pd.Series]
 
 _READING = [key for key in inspect.signature(read_table).parameters if key not in ("path", "task")]
 _FEW_CLASSES = 10
+_STRATIFIED_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,25 +43,33 @@ class StudyTable:
     tests: dict[str, LabelledRows] | None = None
     groups: Ints | None = None
     folds: Ints | None = None
-    task: str = "classification"
+    task: Task = CLASSIFICATION
+    positive: Hashable | None = None
+
+    @cached_property
+    def data(self) -> Dataset:
+        """The rows, under the schema that they imply."""
+        return training_dataset(self.X, self.y, self.task)
 
     @property
     def strata(self) -> Ints:
-        """A code for each row, of which every fold gets its share: the class, if there is one."""
-        return pd.factorize(self.y)[0] * (self.task != "regression")
+        """A code for each row, of which every fold gets its share, numbered as they first occur."""
+        codes = pd.factorize(self.data.strata)[0]
+        # The deciles of a number are too thin on a small table to be shared out.
+        return codes if self.data.classes or len(codes) >= _STRATIFIED_ROWS else 0 * codes
 
     def take(self, mask: Any) -> "StudyTable":
         """Return some of the rows, with their groups."""
         X, y = (part.iloc[mask].reset_index(drop=True) for part in (self.X, self.y))
         groups = None if self.groups is None else self.groups[mask]
-        return StudyTable(X, y, groups=groups, task=self.task)
+        return StudyTable(X, y, groups=groups, task=self.task, positive=self.positive)
 
     def result_names(self, name: str) -> dict[str, str]:
         """Return what the results call this table, for each of its test tables."""
         return {test: f"{name}: {test}" if test else name for test in self.tests or [""]}
 
 
-def training_dataset(X: pd.DataFrame, y: pd.Series, task: str) -> Dataset:
+def training_dataset(X: pd.DataFrame, y: pd.Series, task: Task) -> Dataset:
     """Return labelled rows under the schema that they imply."""
     if task == "regression":
         return Dataset.labelled(Dataset.for_regression(X, y, None).schema, X, y)
@@ -72,12 +83,12 @@ def table_name(entry: Any) -> str:
     return Path(str(entry).removeprefix("bundled:")).name.partition(".")[0]
 
 
-def load_table(entry: Any, folder: Path, task: str) -> StudyTable:
+def load_table(entry: Any, folder: Path, task: Task) -> StudyTable:
     """Read and check a table; its files are looked for in `folder`."""
     if isinstance(entry, tuple) and len(entry) == 4:
         entry = {"data": entry[:2], "test": entry[2:]}
     given = dict(entry) if isinstance(entry, Mapping) else {"data": entry}
-    check_keys(given, ["data", "test", "groups", "folds", *_READING])
+    check_keys(given, ["data", "test", "groups", "folds", "classes", *_READING])
     if "test" in given and "folds" in given:
         raise RulePruneError("test and folds each say which rows are held out. Give only one.")
     options = {name: given[name] for name in _READING if name in given}
@@ -87,25 +98,28 @@ def load_table(entry: Any, folder: Path, task: str) -> StudyTable:
         options["metadata"] = folder / options["metadata"]
     options["task"] = task
     X, y = _rows("data", given.get("data"), folder, options)
+    if "classes" in given:
+        y = in_given_order(y, given["classes"])
     marks = {key: given[key] for key in ("groups", "folds") if key in given}
     numbers = {key: _numbered(key, mark, X, folder) for key, mark in marks.items()}
     X = X.drop(columns=[mark for mark in marks.values() if isinstance(mark, str) and mark in X])
     if "directions" in X.attrs:
         X.attrs["directions"] = {n: way for n, way in X.attrs["directions"].items() if n in X}
-    if task == "regression":
-        training_dataset(X, y, task)  # It refuses a target that is no number.
-    else:
+    positive = None
+    if task == CLASSIFICATION:
         _refuse_measurements(y)
-        require_two_classes(infer_schema(X, y).classes)
+    if (data := training_dataset(X, y, task)).classes:
+        require_two_classes(data.classes)
+        positive = usual_positive(data.classes, data.class_sizes)
     if len(numbers) == 2:
         _refuse_parted_groups(**numbers)
     if "test" not in given:
-        return StudyTable(X, y, None, task=task, **numbers)
+        return StudyTable(X, y, None, task=task, positive=positive, **numbers)
     read = partial(_test_rows, X=X, y=y, folder=folder, options=options)
     if isinstance(given["test"], list | Mapping):
         tests = named_parts("test table", given["test"], lambda _, it: read(it), table_name)
-        return StudyTable(X, y, tests, task=task, **numbers)
-    return StudyTable(X, y, {"": read(given["test"])}, task=task, **numbers)
+        return StudyTable(X, y, tests, task=task, positive=positive, **numbers)
+    return StudyTable(X, y, {"": read(given["test"])}, task=task, positive=positive, **numbers)
 
 
 def _refuse_measurements(y: pd.Series) -> None:

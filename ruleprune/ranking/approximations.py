@@ -167,6 +167,12 @@ def exact_share(argument: str, share: Any) -> Fraction:
     return as_written(share)
 
 
+def rising_classes(data: Dataset, direction_matters: bool = False) -> tuple[Hashable, ...]:
+    """Return the classes from low to high, refusing words that only the alphabet would rank."""
+    remedy = "an ordered categorical, or --classes"
+    return _rising(data.schema.outcome, data.X.attrs.get("declared", ()), direction_matters, remedy)
+
+
 def _with_orders(data: Dataset, directions: Directions) -> Dataset:
     """Return the rows under a schema in which the classes, and values with a direction, rise."""
     schema, declared = data.schema, data.X.attrs.get("declared", ())
@@ -178,7 +184,7 @@ def _with_orders(data: Dataset, directions: Directions) -> Dataset:
             values = _rising(attribute, declared, True, "an ordered categorical, or an ARFF file")
             attribute = replace(attribute, kind="ordinal", values=values)
         attributes.append(attribute)
-    classes = _rising(schema.outcome, declared, is_directed, "an ordered categorical, or --classes")
+    classes = rising_classes(data, is_directed)
     return data.under(replace(schema, attributes=tuple(attributes), classes=classes, ordered=True))
 
 

@@ -10,7 +10,7 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table, require_rows
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.engine.arrays import Floats, Ints, groups
-from ruleprune.errors import RulePruneError, check_choice, check_count, listing, warn
+from ruleprune.errors import RulePruneError, check_choice, check_count, listing
 from ruleprune.progress import track
 from ruleprune.ranking.controls import seeded
 from ruleprune.ranking.lookup import RankingLike, ranked_rows, resolve_ranking
@@ -34,7 +34,7 @@ def borda(rankings: Iterable[Order]) -> Ranking:
     return Ranking.from_scores(table.index, (len(table) - table).sum(axis=1))
 
 
-def kendall_tau(first: Order, second: Order, *, ties: str | None = None) -> float:
+def kendall_tau(first: Order, second: Order, *, ties: str = "b") -> float:
     """Return the share of pairs that two rankings order alike, less the share that they do not.
 
     It is 1 for the same order, -1 for the reverse, and near 0 for unrelated ones.
@@ -42,31 +42,25 @@ def kendall_tau(first: Order, second: Order, *, ties: str | None = None) -> floa
     Parameters
     ----------
     first, second : Ranking, or list of names
-    ties : {"position", "b"}, optional
-        What to make of neighbours with equal scores. "position" takes them in the order in which
-        they stand, and so does the default, with a warning. "b" gives Kendall's tau-b, in which
-        they tie; it is NaN if all of a ranking's attributes do.
+    ties : {"b", "position"}
+        What to make of neighbours with equal scores. "b" gives Kendall's tau-b, in which they tie;
+        it is NaN if all of a ranking's attributes do. "position" takes them in the order in which
+        they stand, which is that of the columns, and so feigns agreement.
 
     Examples
     --------
     >>> round(kendall_tau(["a", "b", "c"], ["a", "c", "b"]), 2)
     0.33
-    >>> round(kendall_tau(Ranking(["a", "b", "c"], [1, 0, 0]), ["a", "b", "c"], ties="b"), 2)
+    >>> round(kendall_tau(Ranking(["a", "b", "c"], [1, 0, 0]), ["a", "b", "c"]), 2)
     0.82
     """
-    if ties is not None:
-        check_choice("ties", ties, ("position", "b"))
+    check_choice("ties", ties, ("position", "b"))
     table = positions([first, second])
     places = table.to_numpy().T - 1
     levels = [
         tie_levels(each.scores)[place] if isinstance(each, Ranking) else place
         for each, place in zip((first, second), places, strict=True)
     ]
-    if ties is None and not np.array_equal(levels, places):
-        warn(
-            "some attributes have equal scores, and were compared by their positions, which can "
-            "feign agreement. Give ties='b' for Kendall's tau-b, or ties='position'."
-        )
     return float(tau_matrix(np.array(levels if ties == "b" else places))[0, 1])
 
 

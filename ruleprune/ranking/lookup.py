@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.core.schema import Attribute
+from ruleprune.core.task import CLASSIFICATION, Task
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError, listing
-from ruleprune.plugins import load_function
+from ruleprune.plugins import can_take, load_function
 from ruleprune.ranking.controls import random_ranking, reversed_ranking, seeded_globally
 from ruleprune.ranking.from_rows import (
     chi_square,
@@ -31,7 +33,7 @@ from ruleprune.ranking.ranking import Ranking, unweighted
 from ruleprune.ranking.reducts import reduct_ranking
 from ruleprune.ranking.relief import relief_f
 
-RankingFunction = Callable[[Table, Labels, RuleSet], Any]
+RankingFunction = Callable[..., Any]
 RankingLike = Ranking | str | RankingFunction | Iterable[str]
 
 _OTHER = "(any other value)"
@@ -104,15 +106,44 @@ def _cells(attribute: Attribute, column: Floats) -> Any:
     return pd.Categorical.from_codes(codes.astype(int), pd.Index(values, dtype=object))
 
 
-def check_ranking(name: str) -> None:
-    """Refuse a name that stands for no ranking, without computing any."""
-    kind, rest = _prefix(name)
-    if kind == "reversed":
-        check_ranking(rest)
-    elif kind == "file":
-        read_ranking(rest)
-    else:
-        _named(name)
+def check_ranking(ranking: Any, task: Task = CLASSIFICATION) -> None:
+    """Refuse a name that stands for no ranking, or a function that cannot be one; compute none."""
+    if isinstance(ranking, str):
+        kind, rest = _prefix(ranking)
+        if kind == "file":
+            read_ranking(rest)
+        else:
+            check_ranking(rest if kind == "reversed" else _named(ranking), task)
+    elif callable(ranking) and not hasattr(ranking, "fit"):
+        if _unwrapped(ranking) in OF_ROWS.values():
+            task.require_classes(_title(ranking), remedy="Rank by the rules, as mrevm does.")
+        is_own = _unwrapped(ranking) in NAMED.values()
+        if not (is_own and (can_take(ranking, 1) or can_take(ranking, 3))):
+            _arguments(ranking, None, None, None)
+
+
+def _unwrapped(method: Any) -> Any:
+    return method.func if isinstance(method, partial) else method
+
+
+def _title(method: Any) -> str:
+    return getattr(_unwrapped(method), "__name__", type(method).__name__)
+
+
+def _arguments(method: Any, X: Any, y: Any, rules: Any) -> Callable[..., Any]:
+    """Bind a user's function to the rows and, if it asks for them, to the rules."""
+    if can_take(method, 2, "rules") and "rules" in inspect.signature(method).parameters:
+        return partial(method, X, y, rules=rules)
+    # A third argument with a default is a setting, as in f(X, y, k=10); *args wants everything.
+    if can_take(method, 3) and (not can_take(method, 2) or can_take(method, 99)):
+        return partial(method, X, y, rules)
+    if can_take(method, 2):
+        return partial(method, X, y)
+    name = _title(method)
+    raise RulePruneError(
+        f"{name} cannot be called as {name}(X, y), or as {name}(X, y, rules). Fix any further "
+        "arguments with functools.partial."
+    )
 
 
 def _prefix(name: str) -> tuple[str, str]:
@@ -133,34 +164,30 @@ def _named(name: str) -> Callable[..., Any]:
 
 
 def _computed(method: Any, data: Dataset | None, rules: RuleSet | None, seed: int) -> Ranking:
-    title = getattr(method, "__name__", type(method).__name__)
-    from_sklearn = hasattr(method, "fit") or str(method.__module__).startswith("sklearn.")
-    if rules is None and method in (*OF_RULES.values(), rule_importance):
+    title, function = _title(method), _unwrapped(method)
+    from_sklearn = hasattr(method, "fit") or str(function.__module__).startswith("sklearn.")
+    if rules is None and function in (*OF_RULES.values(), rule_importance):
         raise RulePruneError(f"{title} ranks by rules. Give a rule set.")
-    if data is None and (from_sklearn or method in (*OF_ROWS.values(), rule_importance)):
+    if data is None and (from_sklearn or function in (*OF_ROWS.values(), rule_importance)):
         raise RulePruneError(
             f"{title} ranks by rows. Give the training table; to sweep, as train=(X, y)."
         )
     if from_sklearn:
         return sklearn_ranking(data, None, method, random_state=seed)
     seeded = _seed_for(method, seed)
-    if method in OF_RULES.values():
+    if function in OF_RULES.values():
         return method(rules)
-    if method in OF_ROWS.values():
+    if function in OF_ROWS.values():
         return method(data, **seeded)
-    if method is rule_importance and rules is not None:
-        return rule_importance(rules, data, random_state=seed)
+    if function is rule_importance:
+        return method(rules, data, **seeded)
     names = list(data.X) if data is not None else list(() if rules is None else rules.schema.names)
-    if method is random_ranking:
-        return random_ranking(names, seed)
+    if function is random_ranking:
+        return method(names, **seeded)
     rows = None if data is None else unweighted(data)
     X, y = (None, None) if rows is None else (rows.X.copy(), rows.y.copy())
-    try:
-        inspect.signature(method).bind(X, y, rules, **seeded)
-    except TypeError:
-        raise RulePruneError(f"{title} must take three arguments: {title}(X, y, rules).") from None
     with seeded_globally(seed):
-        ranking = _of_scores(scores := method(X, y, rules, **seeded), names)
+        ranking = _of_scores(scores := _arguments(method, X, y, rules)(**seeded), names)
     if ranking is not scores and np.isnan(ranking.scores).all() and not _are_names(scores):
         raise RulePruneError(
             f"{title} gave no attribute a score, only NaN, which would rank them by position. "

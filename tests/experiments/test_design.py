@@ -153,7 +153,7 @@ def test_progress_is_written_as_lines_where_there_is_no_terminal(capsys):
         ({"discretise": ["entropy"]}, "discretisation 'entropy'"),
         ({"baselines": ["sklearn.linear_model:Ridge"]}, "give a classifier"),
         ({"recipes": {"a": {"vote_weights": "long"}}}, "vote_weights is 'equal'"),
-        ({"recipes": {"a": {"sweep": "qm", "metric": "auc"}}}, "a sweep's metric must be"),
+        ({"recipes": {"a": {"sweep": "qm", "metric": "rmse"}}}, "rmse is for a number"),
     ],
 )
 def test_mistakes_are_named_before_any_work(settings, message):

@@ -92,7 +92,7 @@ def test_a_sweep_that_ends_early_keeps_its_last_step(results):
 
 
 def test_the_matrix_has_the_best_in_bold_with_ranks(results):
-    means = results.select(source=["drsa", ""]).matrix().loc["first"]
+    means = results.select(source=["drsa", ""]).matrix("chosen").loc["first"]
     line = next(line for line in results.to_latex().splitlines() if line.startswith("first &"))
     ranks = means.round(12).rank(ascending=False)
     cells = [f"{100 * mean:.1f} ({rank:g})" for mean, rank in zip(means, ranks, strict=True)]

@@ -8,6 +8,7 @@ from inducers import DRSA, Prism
 from ruleprune.core.dataset import Dataset
 from ruleprune.experiments import grid
 from ruleprune.experiments.recipes import Recipe
+from ruleprune.metrics.table import METRICS
 from ruleprune.sources.inducing import induce_rules
 from tests.experiments.studies import Watched, fits, signal_table
 
@@ -63,7 +64,7 @@ def test_inner_rules_are_scored_at_the_same_level_and_share_of_rows(by, geometri
     X, y = signal_table()
     rules, inner = DRSA().fit(X, y).rules_, DRSA().fit(X[:40], y[:40]).rules_
     ranking, own_ranking = rp.mrevm(rules), rp.Ranking(["a3", "a1", "a0", "a2"])
-    points = grid.Grid(rules, ranking, Recipe(sweep=by, geometric=geometric))
+    points = grid.Grid(rules, ranking, Recipe(sweep=by, geometric=geometric), METRICS["accuracy"])
     found = 20 * points.scores_of(inner, own_ranking, Dataset.of(inner.schema, X[40:], y[40:]))
     levels = np.unique(rp.qm(rules, ranking, geometric=geometric))[::-1]
     for (step, height), correct in np.ndenumerate(found):
@@ -77,7 +78,7 @@ def test_inner_rules_are_scored_at_the_same_level_and_share_of_rows(by, geometri
 
 
 def test_many_supports_are_thinned_but_keep_both_ends():
-    floors = grid._thinned(np.arange(1, 100_001))
+    floors = grid._thinned(np.arange(100_000, 0, -1), grid.MOST_FLOORS)[::-1]
     assert len(floors) <= grid.MOST_FLOORS
     assert floors[0] == 1
     assert floors[-20:].tolist() == list(range(99_981, 100_001))
@@ -119,7 +120,7 @@ def test_steps_take_each_ranking_and_are_cut_to_their_strongest_rules():
     train, test = signal_table(), signal_table(1)
     recipes = {"top": {"policy": "vote", "steps": ["TopAttributes(ranking, 2)", "MinSupport(2)"]}}
     rankings = {"up": ["a0", "a1", "a2", "a3"], "down": ["a3", "a2", "a1", "a0"]}
-    results = run({"t": (*train, *test)}, ["drsa"], rankings, recipes, sizes=[2])
+    results = run({"t": (*train, *test)}, ["drsa"], rankings, recipes, sizes=[2], cut="support")
     rules = DRSA().fit(*train).rules_.with_policy("vote")
     for name, order in rankings.items():
         kept = rp.prune(rules, *train, [rp.TopAttributes(order, 2), rp.MinSupport(2)]).rules

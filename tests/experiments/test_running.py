@@ -1,3 +1,4 @@
+import importlib
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import ruleprune as rp
+from ruleprune.experiments.cache import digest
 from tests.experiments.studies import (
     Watched,
     assert_same,
@@ -132,6 +134,18 @@ def test_a_scripts_own_step_is_known_again_unless_it_changes(tmp_path):
     )
     first, again, changed = (subprocess.check_output([sys.executable, script, n]) for n in "334")
     assert first == again != changed
+
+
+def test_a_change_to_a_module_that_a_ranking_imports_is_seen(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "rank_base.py").write_text("def scale(X): return X.std()\n")
+    (tmp_path / "rank_top.py").write_text(
+        "import rank_base\nrank = lambda X, y: rank_base.scale(X)"
+    )
+    rank = importlib.import_module("rank_top").rank
+    before = digest(rank)
+    (tmp_path / "rank_base.py").write_text("def scale(X): return -X.std()\n")
+    assert digest(rank) != before
 
 
 def test_a_failed_cell_is_recorded_and_not_kept(tmp_path):

@@ -173,7 +173,7 @@ def test_given_folds_must_keep_groups_whole():
 
 def test_a_scored_ranking_may_have_seen_the_test_rows():
     X, y = signal_table()
-    with pytest.warns(rp.RulePruneWarning, match="may have seen the test rows"):
+    with pytest.raises(rp.RulePruneError, match="may have seen the test rows"):
         rp.Study({"t": (X, y)}, ["drsa"], {"mine": rp.Ranking(X, [4, 3, 2, 1])})
 
 

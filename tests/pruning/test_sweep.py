@@ -63,19 +63,24 @@ def test_a_sweep_says_that_it_is_optimistic_and_how_many_steps_it_has():
         curve.rules_at(2)
 
 
-def by_scikit_learn(metric, y, predicted):
-    predicted = [-1 if label is None else label for label in predicted]
+def by_scikit_learn(metric, y, rules, X):
+    predicted = [-1 if label is None else label for label in rules.predict(X)]
+    worst = np.maximum(y, 2 - y)
     recalls = metrics.recall_score(y, predicted, labels=[0, 1, 2], average=None)
     return {
         "balanced_accuracy": recalls.mean(),
         "g_mean": recalls.prod() ** (1 / 3),
         "recall:2": recalls[2],
         "f1": metrics.f1_score(y, predicted, labels=[0, 1, 2], average="macro"),
+        "auc": metrics.roc_auc_score(y, rules.predict_proba(X).round(12), multi_class="ovr"),
+        "ordinal_mae": np.where(np.less(predicted, 0), worst, abs(y - predicted)).mean(),
         "mcc": metrics.matthews_corrcoef(y, predicted),
     }[metric]
 
 
-@pytest.mark.parametrize("metric", ["balanced_accuracy", "f1", "g_mean", "mcc", "recall:2"])
+@pytest.mark.parametrize(
+    "metric", ["balanced_accuracy", "f1", "g_mean", "mcc", "recall:2", "auc", "ordinal_mae"]
+)
 def test_a_sweep_by_length_and_any_metric_with_and_without_a_floor(metric):
     rng = np.random.default_rng(0)
     X = rng.integers(6, size=(90, 3))
@@ -88,7 +93,22 @@ def test_a_sweep_by_length_and_any_metric_with_and_without_a_floor(metric):
     for length in whole.table["level"]:
         short = rules[rules.lengths <= length]
         kept = [short[short.support >= floor] for floor in np.unique(short.support)]
-        scores = [by_scikit_learn(metric, y, each.predict(X)) for each in kept]
-        assert floored.table[metric][length - 1] == pytest.approx(max(scores))
+        scores = [by_scikit_learn(metric, y, each, X) for each in kept]
+        best = min(scores) if metric == "ordinal_mae" else max(scores)
+        assert floored.table[metric][length - 1] == pytest.approx(best)
         assert whole.table[metric][length - 1] == pytest.approx(scores[0])
         assert list(whole.rules_at(length)) == list(short)
+
+
+@pytest.mark.parametrize("by", ["laplace", "fisher", lambda rules: -rules.lengths, "array"])
+def test_a_sweep_by_any_score_recalls_the_best_rules_first(by):
+    X = np.random.default_rng(0).integers(9, size=(40, 3))
+    y = X.sum(axis=1) > 12
+    rules = DRSA().fit(X, y).rules_
+    by = rules.ids % 3 if by == "array" else by
+    scores = rules.measure(by) if isinstance(by, str) else by(rules) if callable(by) else by
+    curve = rp.sweep(rules, None, X, y, by, floor=False)
+    sign = -1 if curve.by == "fisher" else 1
+    assert curve.table["level"].tolist() == sorted(set(scores), reverse=sign > 0)
+    for row in curve.table.itertuples():
+        assert list(curve.rules_at(row.step)) == list(rules[sign * scores >= sign * row.level])

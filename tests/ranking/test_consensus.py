@@ -59,7 +59,5 @@ def test_tied_scores_warn_and_tie_under_tau_b():
     rankings = [rp.Ranking.from_scores(list("abcdef"), scores) for scores in (first, second)]
     assert rp.kendall_tau(*rankings, ties="b") == pytest.approx(kendalltau(first, second)[0])
     flat = rp.Ranking.from_scores(list("abcdef"), [0] * 6)
-    assert np.isnan(rp.kendall_tau(flat, flat, ties="b"))
+    assert np.isnan(rp.kendall_tau(flat, flat))
     assert rp.kendall_tau(flat, flat, ties="position") == 1
-    with pytest.warns(rp.RulePruneWarning, match="compared by their positions"):
-        assert rp.kendall_tau(flat, flat) == 1

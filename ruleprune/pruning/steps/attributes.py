@@ -11,7 +11,7 @@ from ruleprune.core.ruleset import RuleSet
 from ruleprune.engine.arrays import Ints, reduce_segments
 from ruleprune.errors import RulePruneError, check_count, listing, suggestion
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, rows_of, worded
-from ruleprune.ranking.lookup import RankingLike, ranked_rows, resolve_ranking
+from ruleprune.ranking.lookup import RankingLike, check_ranking, ranked_rows, resolve_ranking
 from ruleprune.ranking.qm import qm_levels
 from ruleprune.ranking.ranking import used_attributes, worst_places
 from ruleprune.ranking.reducts import reducts
@@ -24,7 +24,7 @@ class TopAttributes(BuiltInStep):
     Parameters
     ----------
     ranking : Ranking, str or function
-        A name such as ``"mrevm"``, or ``f(X, y, rules)``, is computed on the training rows.
+        A name such as ``"mrevm"``, ``f(X, y)`` or ``f(X, y, rules)`` sees the training rows.
     n : int
 
     Examples
@@ -40,11 +40,12 @@ class TopAttributes(BuiltInStep):
     n: int
 
     reads_cells = True
-
     takes_numbers = True
 
     def __post_init__(self) -> None:
         check_count("the number of attributes", self.n, least=0)
+        if callable(self.ranking):
+            check_ranking(self.ranking)
 
     def run(self, rules: RuleSet, context: Context) -> Outcome:
         """Run the step."""
@@ -64,7 +65,7 @@ class TopQM(BuiltInStep):
     Parameters
     ----------
     ranking : Ranking, str or function
-        A name such as ``"mrevm"``, or ``f(X, y, rules)``, is computed on the training rows.
+        A name such as ``"mrevm"``, ``f(X, y)`` or ``f(X, y, rules)`` sees the training rows.
     levels : int
     geometric : bool
         Take the geometric mean of the weights instead of their product.
@@ -83,11 +84,12 @@ class TopQM(BuiltInStep):
     geometric: bool = False
 
     reads_cells = True
-
     takes_numbers = True
 
     def __post_init__(self) -> None:
         check_count("the number of QM levels", self.levels, least=0)
+        if callable(self.ranking):
+            check_ranking(self.ranking)
 
     def run(self, rules: RuleSet, context: Context) -> Outcome:
         """Run the step."""
