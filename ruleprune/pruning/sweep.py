@@ -49,7 +49,7 @@ class Sweep:
     Attributes
     ----------
     table : DataFrame
-        A row a ``step``: its ``level`` (the number of attributes, 1/QM, the length or the score), the
+        A row a ``step``: its ``level`` (the attributes, 1/QM, the length or the score), the
         rules ``recalled``, the highest of the best floors (``min_support``), the ``rules`` it
         leaves, their optimistic `metric` and, for classes, the rows ``correct`` and ``accuracy``.
     by : str
