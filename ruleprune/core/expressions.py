@@ -7,46 +7,62 @@ the allow-list, and has no access to files, the network or its own settings.
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import accumulate
+from threading import RLock
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.dialects.duckdb import DuckDB
 
-from ruleprune.errors import RulePruneError, check_choice
+from ruleprune.errors import LimitError, RulePruneError
 
 Tree = Any
 
 MAX_DEPTH = 100
 
+# AGREED(a, b, ...) holds the readings of SQL whose database is not known. It has their value
+# where they have the same, and is an error elsewhere.
+AGREED = "AGREED"
+
+FUNCTIONS = frozenset(
+    """
+    ABS SIGN ROUND FLOOR CEIL CEILING TRUNC SQRT CBRT EXP LN LOG LOG2 LOG10 PI POW POWER
+    GREATEST LEAST ISNAN ISINF ISFINITE SIN COS TAN ASIN ACOS ATAN ATAN2 RADIANS DEGREES
+    COALESCE IFNULL IF NULLIF CONCAT CONCAT_WS LOWER UPPER LENGTH LEN STRLEN LTRIM RTRIM SUBSTR
+    LEFT RIGHT REPLACE TRANSLATE REVERSE SPLIT_PART STRPOS INSTR CONTAINS STARTS_WITH ENDS_WITH
+    LEVENSHTEIN STRIP_ACCENTS REGEXP_MATCHES REGEXP_FULL_MATCH REGEXP_EXTRACT REGEXP_REPLACE
+    YEAR QUARTER MONTH WEEK WEEKOFYEAR DAY DAYOFMONTH DAYOFYEAR DAYOFWEEK ISODOW HOUR MINUTE SECOND
+    MICROSECOND DAYNAME MONTHNAME LAST_DAY DATE MAKE_DATE DATE_PART DATEPART DATE_DIFF DATEDIFF
+    DATE_ADD DATE_SUB DATE_TRUNC DATETRUNC STRFTIME STRPTIME EPOCH
+    """.split()  # noqa: SIM905
+)
 _NODES = frozenset(
     """
     Column Identifier Literal Boolean Null Paren Interval Var DataType DataTypeParam Cast TryCast
-    And Or Not EQ NEQ LT LTE GT GTE NullSafeEQ NullSafeNEQ Is In Between Case If Coalesce Nullif
-    Add Sub Mul Div IntDiv Mod Neg Pow Abs Sign Round Floor Ceil Trunc Sqrt Cbrt Exp Ln Log Pi
-    Greatest Least IsNan IsInf Sin Cos Tan Asin Acos Atan Atan2 Radians Degrees
-    Like ILike Escape SimilarTo RegexpLike RegexpILike RegexpFullMatch RegexpExtract RegexpReplace
-    DPipe Concat ConcatWs Lower Upper Length Trim Substring Left Right Replace Reverse SplitPart
-    StrPosition Contains StartsWith EndsWith Levenshtein
-    Extract Year Quarter Month Week WeekOfYear Day DayOfMonth DayOfYear DayOfWeek DayOfWeekIso
-    Hour Minute Second Dayname Monthname LastDay Date DateFromParts DateDiff DateAdd DateSub
-    DateTrunc TimestampTrunc TimeToStr StrToTime TimeToUnix TsOrDsToDate
+    And Or Not EQ NEQ LT LTE GT GTE NullSafeEQ NullSafeNEQ Is In Between Case If
+    Add Sub Mul Div IntDiv Mod Neg Pow Like ILike Escape SimilarTo RegexpLike RegexpILike
+    RegexpFullMatch DPipe Trim Substring StrPosition Extract
     """.split()  # noqa: SIM905
-)
-# Those for which sqlglot has no node of their own.
-_FUNCTIONS = frozenset(
-    "date_part datepart datediff datetrunc isfinite monthname strlen strip_accents".split()  # noqa: SIM905
 )
 _TYPES = re.compile(
     r"BOOLEAN|U?(TINY|SMALL|BIG)?INT|FLOAT|DOUBLE|DECIMAL|N?(VAR)?CHAR|TEXT|DATE(TIME)?|TIME"
     r"|TIMESTAMP(NTZ)?|INTERVAL"
 )
+# Before a bracket, these words are syntax; any other is the name of a function.
+_SYNTAX = re.compile(
+    r"AND|OR|XOR|NOT|IN|IS|BETWEEN|[IR]?LIKE|REGEXP|CASE|WHEN|THEN|ELSE|INTERVAL|FROM|FOR|DIV"
+    r"|(TRY_|SAFE_)?CAST|CONVERT|EXTRACT|POSITION|SUBSTRING|TRIM|ANY|ALL|EXISTS|OVER|FILTER|BINARY"
+    r"|SELECT|WHERE|AS|ON|BY"
+)
+_MARK = "ruleprune_"
 _PRECEDENCE = {exp.Add: 1, exp.Sub: 1, exp.Mul: 2, exp.Div: 2, exp.Mod: 2}
 _SETTINGS: dict[str, Any] = {
     "enable_external_access": False,
@@ -56,72 +72,125 @@ _SETTINGS: dict[str, Any] = {
     "threads": 1,
     "lock_configuration": True,
 }
+_FRAMES_PER_BRACKET = 50  # What sqlglot's parser needs of Python's stack.
+_PARSING = RLock()
 
 
-def check_dialect(dialect: str) -> str:
-    """Return sqlglot's name for a dialect of SQL, refusing an unknown one."""
-    name = str(dialect).lower()
-    name = {"postgresql": "postgres", "sqlserver": "tsql", "mssql": "tsql"}.get(name, name)
-    check_choice("dialect", name, sorted(each.value for each in sqlglot.Dialects if each.value))
-    return name
+def parse_sql(text: str, grammar: str = "duckdb") -> Tree:
+    """Return the tree of one expression, which is not yet checked.
 
-
-def parse_sql(text: str, dialect: str = "duckdb") -> Tree:
-    """Return the tree of one statement or expression, which is not yet checked."""
+    Functions stay as they were called. sqlglot would replace them by what it takes them to mean.
+    """
     with sql_faults():
+        dialect = sqlglot.Dialect.get_or_raise(grammar)
+        tokens = tokenize(text, grammar)
+        steps = ({"L_PAREN": 1, "R_PAREN": -1}.get(each.token_type.name, 0) for each in tokens)
+        if max(accumulate(steps), default=0) > MAX_DEPTH:
+            raise _too_deep()
+        _mark_calls(tokens)
         trees = [
             tree
-            for tree in sqlglot.parse(text, read=dialect)
+            for tree in dialect.parser().parse(tokens, text)
             if tree is not None and not isinstance(tree, exp.Semicolon)
         ]
     if len(trees) != 1:
         fault = "a second statement follows" if trees else "the SQL is empty"
         raise RulePruneError(f"{fault}. Write one condition, CASE or SELECT.")
+    for node in trees[0].find_all(exp.Anonymous, exp.Var):
+        if isinstance(node.this, str) and node.this.lower().startswith(_MARK):
+            node.set("this", node.this[len(_MARK) :].upper())
+    _check_depth(trees[0])
     return trees[0]
+
+
+def tokenize(text: str, grammar: str) -> list[Any]:
+    """Return the tokens of some SQL."""
+    # At the start, sqlglot would take the function REPLACE for the statement.
+    start = re.match(r"(?i)\s*(replace)\s*\(", text)
+    with sql_faults():
+        tokens = sqlglot.tokenize(re.sub(r"\w", "_", text, count=1) if start else text, grammar)
+    if start:
+        tokens[0].text = start[1]
+    return tokens
+
+
+def _mark_calls(tokens: list[Any]) -> None:
+    """Give each function, and each part in EXTRACT, a name that sqlglot does not know."""
+    words = [
+        "" if each.token_type in (TokenType.STRING, TokenType.IDENTIFIER) else each.text.upper()
+        for each in tokens
+    ]
+    for at, word in enumerate(words[:-1]):
+        before = words[max(at - 2, 0) : at]
+        is_type = before[-1:] in (["AS"], ["::"]) or before == ["CONVERT", "("]
+        is_call = words[at + 1] == "(" and not is_type and not _SYNTAX.fullmatch(word)
+        if word.isidentifier() and (is_call or before == ["EXTRACT", "("]):
+            tokens[at].token_type, tokens[at].text = TokenType.VAR, _MARK + word
+
+
+def _check_depth(tree: Tree) -> None:
+    """Refuse a tree too deep to work on. A run of ANDs, or of ORs, is one level."""
+    stack = [(tree, 0)]
+    while stack:
+        node, depth = stack.pop()
+        if depth > MAX_DEPTH + 1:
+            raise _too_deep()
+        for child in node.iter_expressions():
+            is_run = isinstance(node, exp.And | exp.Or) and type(child) is type(node)
+            stack.append((child, depth + (not is_run and not isinstance(child, exp.Paren))))
+
+
+def _too_deep() -> LimitError:
+    return LimitError(
+        f"the SQL nests too deeply: the limit is {MAX_DEPTH} brackets within each other, or terms "
+        "in one sum. Remove some, or put a part in a column of the table."
+    )
 
 
 @contextmanager
 def sql_faults() -> Iterator[None]:
-    """Turn what sqlglot raises into one plain error, and keep its log quiet."""
+    """Give sqlglot room on the stack, keep its log quiet, and make its errors plain."""
     logger = logging.getLogger("sqlglot")
-    was_disabled, logger.disabled = logger.disabled, True
-    try:
-        yield
-    except RulePruneError:
-        raise
-    except Exception as error:  # A function with the wrong arguments fails with any type.
-        if isinstance(error, RecursionError) or re.match(
-            r"(?i).{0,40}(recursi|depth|deep)", str(error)
-        ):
-            raise RulePruneError("the SQL nests too deeply. Remove some brackets.") from None
-        place: dict[str, str] = next(iter(getattr(error, "errors", ())), {})
-        near = f"{place.get('start_context') or ''}{place.get('highlight') or ''}"[-40:].strip()
-        raise RulePruneError(
-            f"the SQL cannot be read{f' at the end of {near!r}' if near else ''}. "
-            "Check its quotes, brackets and operators."
-        ) from error
-    finally:
-        logger.disabled = was_disabled
-
-
-def check_tree(tree: Tree) -> Tree:
-    """Return a tree, refusing all but operators and pure functions of one row's cells."""
-    for node in tree.walk():
-        if not _is_allowed(node):
-            with sql_faults():
-                shown = node.sql("duckdb", comments=False)[:80]
-            if type(node).__name__.startswith(("Current", "Local")) or shown == "NOW()":
-                raise RulePruneError(f"{shown} changes from run to run. Write the date itself.")
+    with _PARSING:
+        was_disabled, logger.disabled = logger.disabled, True
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + _FRAMES_PER_BRACKET * MAX_DEPTH)
+        try:
+            yield
+        except RulePruneError:
+            raise
+        except RecursionError:
+            raise _too_deep() from None
+        except Exception as error:  # Broken syntax fails with any type.
+            place: dict[str, str] = next(iter(getattr(error, "errors", ())), {})
+            near = f"{place.get('start_context') or ''}{place.get('highlight') or ''}"[-40:].strip()
             raise RulePruneError(
-                f"{shown!r} is not allowed in a condition. Use columns, constants, operators and "
-                "plain functions of numbers, text and dates; put anything else in a column."
-            )
-    return tree
+                f"the SQL cannot be read{f' at the end of {near!r}' if near else ''}. "
+                "Check its quotes, brackets and operators."
+            ) from error
+        finally:
+            logger.disabled = was_disabled
+            sys.setrecursionlimit(limit)
+
+
+def not_allowed(node: Tree, grammar: str = "duckdb", place: str = "a condition") -> RulePruneError:
+    """Return the error for a construct that is on no list."""
+    with sql_faults():
+        shown = node.sql(grammar, comments=False)[:80]
+    if re.match(
+        r"(?i)current_?(date|time)|local|now\(|today\(|get(utc)?date|sys(date|time)", shown
+    ):
+        return RulePruneError(f"{shown} changes from run to run. Write the date itself.")
+    return RulePruneError(
+        f"{shown!r} is not allowed in {place}. Use columns, constants, operators and "
+        "plain functions of numbers, text and dates; put anything else in a column."
+    )
 
 
 def _is_allowed(node: Tree) -> bool:
     if isinstance(node, exp.Anonymous):
-        return isinstance(node.this, str) and node.name.lower() in _FUNCTIONS
+        is_named = isinstance(node.this, str)
+        return is_named and (node.name in FUNCTIONS or (node.name == AGREED and not node.parent))
     if isinstance(node, exp.DataType):
         return bool(_TYPES.fullmatch(getattr(node.this, "name", "")))
     if isinstance(node, exp.Var):
@@ -144,16 +213,14 @@ def with_columns(tree: Tree, replacement: Callable[[str], Tree]) -> Tree:
     )
 
 
-def spelling(tree: Tree) -> str:
-    """Write a checked tree in one way, whatever its blanks, quotes and spare brackets were."""
+def spelling(tree: Tree, grammar: str = "duckdb") -> str:
+    """Write a tree in one way, whatever its blanks, quotes and spare brackets were."""
     tree = with_columns(tree.unnest(), column_node)
     for brackets in list(tree.find_all(exp.Paren)):
         if _are_spare(brackets):
             brackets.replace(brackets.this)
-    if max(leaf.depth for leaf in tree.find_all(exp.Column, exp.Literal, type(tree))) > MAX_DEPTH:
-        raise RulePruneError(f"an expression nests deeper than the limit of {MAX_DEPTH}. Split it.")
     with sql_faults():
-        return str(tree.sql("duckdb", comments=False))
+        return str(tree.sql(grammar, comments=False, copy=False))
 
 
 def _are_spare(brackets: Tree) -> bool:
@@ -167,9 +234,12 @@ def _are_spare(brackets: Tree) -> bool:
 @lru_cache(maxsize=2**12)
 def expression_tree(expression: str) -> Tree:
     """Return the checked tree of an expression. It is shared, so copy it before any change."""
-    tree = check_tree(parse_sql(expression))
-    if qualified := next((each for each in tree.find_all(exp.Column) if each.table), None):
-        raise RulePruneError(f"{qualified.sql()} names a table. Leave that out, or quote it all.")
+    tree = parse_sql(expression)
+    for node in tree.walk():
+        if not _is_allowed(node):
+            raise not_allowed(node)
+        if isinstance(node, exp.Column) and node.table:
+            raise RulePruneError(f"{node.sql()} names a table. Leave that out, or quote it all.")
     return tree
 
 
@@ -179,63 +249,134 @@ def canonical(expression: str) -> str:
     return spelling(expression_tree(expression))
 
 
+def readings(expression: str) -> list[str]:
+    """Return what an expression means in each database that it may be from; most have one."""
+    tree = expression_tree(expression)
+    if isinstance(tree, exp.Anonymous) and tree.name == AGREED and tree.expressions:
+        return list(map(spelling, tree.expressions))
+    return [expression]
+
+
+def first_reading(expression: str | None) -> str | None:
+    """Return the first of the `readings`, which is that of a sheet."""
+    return expression and readings(expression)[0]
+
+
 def columns_in(expression: str) -> tuple[str, ...]:
     """Return the names of the columns that an expression reads."""
     columns = expression_tree(expression).find_all(exp.Column, bfs=False)
     return tuple(dict.fromkeys(column.name for column in columns))
 
 
-def evaluate(expression: str, columns: Mapping[str, pd.Series], in_days: bool = False) -> pd.Series:
+def needs_dialect(words: str, where: str = "") -> RulePruneError:
+    """Return the error for SQL whose meaning depends on the database."""
+    return RulePruneError(
+        f"databases disagree on {words[:200]}{where}. Name the one that the rules were written "
+        "for with dialect= (--dialect), or in a first line such as -- dialect: postgres."
+    )
+
+
+def evaluate(
+    expression: str, columns: Mapping[str, pd.Series], in_days: bool = False, name: str = ""
+) -> pd.Series:
     """Return an expression's value on each row, or its one value if it reads no column.
 
     pandas holds dates as timestamps or as text. They count as dates if `in_days`, and where the
-    expression means nothing otherwise, as ``closed - opened > 30`` does not.
+    expression means nothing otherwise, as ``closed - opened > 30`` does not. Errors give the `name`.
     """
+    first, *others = readings(expression)
+    name = name or first
+    values = _computed(first, columns, in_days, name)
+    for reading in others:
+        try:
+            differs = _differences(values, _computed(reading, columns, in_days, name))
+        except RulePruneError:  # The SQL cannot be from a database in which it fails.
+            continue
+        if differs.any():
+            cells = (f"{key} is {each.iloc[differs.argmax()]}" for key, each in columns.items())
+            raise needs_dialect(name, f" where {' and '.join(cells)}"[:200] if columns else "")
+    return values
+
+
+def _differences(first: pd.Series, second: pd.Series) -> Any:
+    if first.dtype.kind in "biuf" and second.dtype.kind in "biuf":
+        a, b = (each.to_numpy(float, na_value=np.nan) for each in (first, second))
+        return ~np.isclose(a, b, rtol=1e-12, atol=0, equal_nan=True)
+    are_same = (first == second).fillna(False) | (first.isna() & second.isna())
+    return ~are_same.to_numpy(bool)
+
+
+def _computed(
+    expression: str, columns: Mapping[str, pd.Series], in_days: bool, name: str
+) -> pd.Series:
     import duckdb
 
-    places = {name: f"c{at}" for at, name in enumerate(columns)}
-    tree = with_columns(expression_tree(expression), lambda name: exp.column(places[name]))
+    places = {key: f"c{at}" for at, key in enumerate(columns)}
+    tree = with_columns(expression_tree(expression), lambda key: exp.column(places[key]))
+    with sql_faults():
+        query = f"SELECT {tree.sql('duckdb', copy=False)} AS v FROM cells"
     try:
-        arrays = {places[name]: _as_arrow(column, in_days) for name, column in columns.items()}
-        with _database(os.getpid()).cursor() as cursor:
+        arrays = {places[key]: _as_arrow(column, in_days) for key, column in columns.items()}
+        with _database().cursor() as cursor:
             cursor.register("cells", pa.table(arrays or {"c": [0]}))
-            query = f"SELECT v, v IS NULL AS gap FROM (SELECT {tree.sql('duckdb')} AS v FROM cells)"
-            result = cursor.execute(query).df()
+            return _as_series(cursor.execute(query).to_arrow_table()["v"])
     except (duckdb.Error, pa.ArrowException, OverflowError) as error:
         if isinstance(error, duckdb.BinderException) and not in_days:
             with suppress(RulePruneError):
-                return evaluate(expression, columns, in_days=True)
+                return _computed(expression, columns, True, name)
         cause = re.sub(
             r"^[\w ]+ Error: |\. You might.*| when casting.*", "", str(error).split("\n")[0]
         )
         raise RulePruneError(
-            f"{expression[:200]} cannot be computed: {cause[:200].rstrip('.')}. Check the types "
+            f"{name[:200]} cannot be computed: {cause[:200].rstrip('.')}. Check the types "
             "and the cells of its columns."
         ) from error
-    values = result["v"]
-    # In DuckDB, NaN (as from 0 / 0) is not missing, but greater than any number.
-    return (
-        values.mask(values.isna() & ~result["gap"], np.inf) if values.dtype.kind == "f" else values
-    )
 
 
 def _as_arrow(column: pd.Series, in_days: bool) -> Any:
     array = pa.array(column, from_pandas=True)
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
+    if pa.types.is_integer(array.type) and array.type.bit_width < 64:
+        array = array.cast(pa.int64())  # A small type saves memory, and must not overflow.
     if pa.types.is_timestamp(array.type):
-        array = array.cast(pa.timestamp(array.type.unit))  # In UTC, as on an attribute's axis.
+        # In UTC, as on an attribute's axis.
+        array = array.cast(pa.timestamp("us"), safe=False)
     if in_days and (pa.types.is_timestamp(array.type) or "string" in str(array.type)):
-        with suppress(pa.ArrowInvalid):
-            moments = array.cast(pa.timestamp("us"))
-            days = moments.cast(pa.date32())
-            return days if days.cast(moments.type).equals(moments) else moments
+        with suppress(ValueError):
+            moments = pd.to_datetime(array.to_pandas(), utc=True, format="ISO8601")
+            array = pa.array(moments).cast(pa.timestamp("us"), safe=False)
+            days = array.cast(pa.date32())
+            return days if days.cast(array.type).equals(array) else array
     return array
 
 
-@lru_cache(maxsize=1)
-def _database(process: int) -> Any:
-    """Return an empty database. A forked process must not use its parent's."""
+def _as_series(array: Any) -> pd.Series:
+    if pa.types.is_decimal(array.type):
+        # By way of text, a decimal becomes the very float that a threshold of its digits is.
+        array = array.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_interval(array.type):
+        spans = array.to_pylist()
+        return pd.Series(
+            [each and (30 * each.months + each.days) * 86_400 * 10**9 + each[2] for each in spans],
+            dtype="timedelta64[ns]",
+        )
+    nullable = {pa.bool_(): pd.BooleanDtype(), pa.int64(): pd.Int64Dtype()}
+    values = array.to_pandas(date_as_object=False, types_mapper=nullable.get)
+    if pa.types.is_floating(array.type):
+        # In DuckDB, NaN (as from 0 / 0) is not missing, but greater than any number.
+        return values.mask(values.isna() & array.is_valid().to_numpy(), np.inf)
+    return values
+
+
+@cache
+def _database() -> Any:
+    """Return an empty database."""
     import duckdb
 
     return duckdb.connect(config=_SETTINGS)
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked process would wait for ever for the database's threads, which it does not have.
+    os.register_at_fork(before=_database.cache_clear)

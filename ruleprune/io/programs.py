@@ -4,10 +4,10 @@ from collections.abc import Collection, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from ruleprune.core.decision import positive_position
 from ruleprune.core.packed import PackedRules, unpack_bodies, unpack_conditions
-from ruleprune.core.policies import Mean, Sum, linked
+from ruleprune.core.policies import Mean, Points, Sum, linked
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import TIMES
@@ -54,64 +54,117 @@ def truth_values(attribute: Attribute) -> dict[Hashable, Hashable]:
     return found if is_boolean else {}
 
 
-OUTPUTS = ("class", "score", "probability", "rule")
+OUTPUTS = ("class", "action", "score", "probability", "rule")
 
 
 class Output:
-    """One of the `OUTPUTS` of a set; `positive` is the position of the class that it speaks of."""
+    """One of the `OUTPUTS` of a set: by default the class, or the actions that a query gave.
 
-    def __init__(self, rules: RuleSet, name: str, positive: Hashable | None) -> None:
+    `positive` is the position of the class that it speaks of, and `rules` are those to write.
+    """
+
+    def __init__(self, rules: RuleSet, name: str | None, positive: Hashable | None) -> None:
+        arrays = packed(rules)
+        policy, classes = arrays.policy, rules.classes
+        metas = () if arrays.meta is None else arrays.meta
+        if name is None:
+            are_words = any(meta and meta.get("gives") == "action" for meta in metas)
+            name = "action" if are_words and (policy.ranked or policy.tiers) else "class"
         check_choice("output", name, OUTPUTS)
-        policy, n_classes = packed(rules).policy, len(rules.classes)
-        fits = {"score": policy.votes, "rule": policy.ranked}
-        needs = "'first' or 'best'" if name == "rule" else "'vote'"
-        if rules.schema.is_regression:
-            check_numeric_policy(packed(rules))
+        if not classes:
+            check_numeric_policy(arrays)
             if name == "probability" or positive is not None:
                 raise RulePruneError(
                     "rules that predict a number have no classes, and so no probability or "
                     "positive class. Leave that out."
                 )
-            fits["score"], needs = isinstance(policy, Sum), "'first'" if name == "rule" else "'sum'"
-        if not (fits | {"probability": policy.votes or policy.ranked}).get(name, True):
+        is_points = isinstance(policy, Points)
+        adds = policy.votes if classes else isinstance(policy, Sum)
+        fits = {
+            "action": policy.ranked or is_points,
+            "score": adds,
+            "probability": (adds or policy.ranked) and not is_points,
+            "rule": policy.ranked,
+        }
+        if not fits.get(name, True):
+            needs = "first" if name in ("rule", "action") else policy.task.summing_policy
             raise RulePruneError(
                 f"under the policy {policy.name!r}, an export cannot give the {name}. Choose "
-                f"another output, or change the policy to {needs} with rules.with_policy(...)."
+                f"another output, or change the policy to {needs!r} with rules.with_policy(...)."
             )
-        if name in ("score", "probability") and positive is None and n_classes not in (0, 2):
-            raise RulePruneError(f"name the class whose {name} you want with positive=.")
-        self.name, self._rules = name, rules
-        self.positive = 1 if positive is None else rules.schema.outcome.position(positive)
+        if name in ("score", "probability") and len(classes) > 2:
+            if positive is None and rules.schema.positive is None:
+                raise RulePruneError(f"name the class whose {name} you want with positive=.")
+        self.name, self._set = name, rules
+        self.positive = positive_position(arrays, positive) or 0
+        # The cut-off moves the class, and never a score or a probability.
+        self.rules = arrays.for_deciding if name == "class" and not is_points else arrays
 
     def of_each_rule(self) -> list[Any]:
         """Return the result where each rule decides alone."""
-        rules = packed(self._rules)
-        if self.name == "class" and rules.values is not None:
-            return list(rules.values.tolist())
-        if self.name == "class":
-            return [rules.schema.classes[at] for at in rules.own_classes]
+        rules = self.rules
         if self.name == "rule":
-            pairs = zip(self._rules.names, rules.ids.tolist(), strict=True)
+            pairs = zip(self._set.names, rules.ids.tolist(), strict=True)
             return [name or id for name, id in pairs]
-        if rules.scores is not None:
+        if self.name == "probability" and rules.scores is not None:
             return list(linked(rules.scores, rules.policy.link)[:, self.positive].tolist())
-        shares = linked(rules.conclusions.sets.astype(float))
-        return list(shares[rules.conclusions.index, self.positive].tolist())
+        if self.name == "probability":
+            shares = linked(rules.conclusions.sets.astype(float))
+            return list(shares[rules.conclusions.index, self.positive].tolist())
+        if rules.values is not None:
+            labels = rules.values.tolist()
+        else:
+            labels = [rules.schema.classes[at] for at in rules.own_classes]
+        if self.name == "action":
+            return [word or label for word, label in zip(self.action_words(), labels, strict=False)]
+        return labels
+
+    def action_words(self) -> list[str | None]:
+        """Return each rule's action, and last that where none fires."""
+        rules = self.rules
+        words = [None] * len(rules) if rules.actions is None else rules.actions.tolist()
+        return [*words, rules.policy.default_action]
 
     def fallback(self) -> Any:
         """Return the result where no rule fires."""
+        policy = self.rules.policy
         if self.name == "probability":
-            return self._rules[:0].predict_proba(pd.DataFrame({"": [0]}))[0, self.positive].item()
-        return self._rules.default if self.name == "class" else None
+            return policy.shares_of_fallback(len(self._set.classes))[0, self.positive].item()
+        if self.name == "action" and policy.default_action is not None:
+            return policy.default_action
+        return self._set.default if self.name in ("class", "action") else None
+
+    def starts_at_fallback(self) -> bool:
+        """Tell whether a vote's start alone gives the `fallback`, which then needs no case."""
+        policy, order = self.rules.policy, tie_order(self.rules)
+        start = policy.start(len(order))
+        if self.name == "probability":
+            return bool(linked(start, policy.link)[self.positive] == self.fallback())
+        return policy.votes and order[start[order].argmax()] == policy.default
 
     def points(self) -> tuple[Floats, float]:
         """Return what each rule adds to the score, and its start. Of two classes: the lead."""
-        rules = packed(self._rules)
-        if rules.values is not None:
-            return rules.values, float(rules.policy.start(1)[0])
-        signs = np.full(len(rules.schema.classes), -1.0 * (len(rules.schema.classes) == 2))
+        amounts, policy = self.rules.contributions, self.rules.policy
+        signs = np.full(amounts.shape[1], -1.0 * (amounts.shape[1] == 2))
         signs[self.positive] = 1
-        return rules.contributions @ signs, float(rules.policy.start(len(signs)) @ signs)
+        return amounts @ signs, float(policy.start(len(signs)) @ signs)
+
+    def tiers(self) -> tuple[list[float], list[Any]]:
+        """Return the least totals of a book of points, falling; their results; and one more."""
+        policy, classes = self.rules.policy, self._set.classes
+        assert policy.cutoff is not None
+        flagged, other = tie_order(self.rules)[:2]
+
+        def result(total: float) -> Any:
+            at = flagged if total >= policy.cutoff else other  # type: ignore[operator]
+            words = [word for least, word in policy.tiers if total >= least]
+            if at == policy.default and not words:
+                words = [policy.default_action] if policy.default_action else []
+            return words[-1] if words and self.name == "action" else classes[at]
+
+        steps = {policy.cutoff, *(least for least, _ in policy.tiers if self.name == "action")}
+        leasts = sorted(steps, reverse=True)
+        return leasts, list(map(result, [*leasts, -np.inf]))
 
 
 class LinearTerm(NamedTuple):

@@ -37,18 +37,9 @@ def in_duckdb(rules, X, folder, **options):
         ]
 
 
-def in_postgres(psql, rules, X, folder, **options):
-    """`psql` runs a script and returns what it prints."""
-    types = {"f": "float8", "i": "bigint", "b": "boolean", "M": "timestamp"}
-    X = X.assign(place=range(len(X)))
-    columns = ", ".join(f'"{name}" {types.get(X[name].dtype.kind, "text")}' for name in X)
-    query = _query(rules, folder, "place", options | {"dialect": "postgres"})
-    printed = psql(
-        f"CREATE TEMP TABLE cases ({columns});\nCOPY cases FROM STDIN (FORMAT csv, NULL 'NULL');\n"
-        f"{X.to_csv(index=False, header=False, na_rep='NULL')}\\.\n"
-        f"SELECT json_agg(v) FROM ({query}) AS results (v);"
-    )
-    return json.loads(printed)
+def in_engine(engine, rules, X, folder, **options):
+    write_rules(rules, folder / "exported.sql", dialect=engine.dialect, **options)
+    return engine.load(X).values((folder / "exported.sql").read_bytes().decode())
 
 
 def in_pypmml(rules, X, folder):

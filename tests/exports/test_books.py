@@ -14,13 +14,13 @@ from ruleprune import (
     Condition,
     Rule,
     RulePruneError,
-    RulePruneWarning,
     RuleSet,
     read_rules,
     write_rules,
 )
 from tests.exports import runners
 from tests.sample_books import book_of, payments
+from tests.sql.engines import connected
 
 X = payments()
 CONDITIONS = [
@@ -42,13 +42,13 @@ CONDITIONS = [
 ]
 
 
-@pytest.fixture(params=["python", "duckdb", "sqlite", "postgres"])
+@pytest.fixture(params=["python", "duckdb", "sqlite", "postgres", "mysql"])
 def run(request, tmp_path):
-    runner = getattr(runners, f"in_{request.param}")
-    if request.param == "postgres":
-        runner = partial(runner, request.getfixturevalue("psql"))
-    options = {"dialect": "sqlite"} if request.param == "sqlite" else {}
-    return partial(runner, folder=tmp_path, **options)
+    if request.param == "python":
+        yield partial(runners.in_python, folder=tmp_path)
+        return
+    with connected(request.param, request) as engine:
+        yield partial(runners.in_engine, engine, folder=tmp_path)
 
 
 def written(rules, folder, **options):
@@ -65,7 +65,7 @@ def test_each_rule_fires_on_its_rows(run, has_words, tmp_path):
 
 
 def test_the_authors_words_and_names_are_kept_and_read_back(tmp_path):
-    book = book_of(CONDITIONS, tmp_path, data=X)
+    book = book_of(CONDITIONS, tmp_path, data=X, dialect="duckdb")
     text = written(book, tmp_path)
     for at, condition in enumerate(CONDITIONS):
         assert f"-- R-{at}\n  WHEN {condition.split(' --')[0].rstrip(';')} THEN 1\n" in text
@@ -87,7 +87,8 @@ def test_words_that_the_rule_no_longer_says_are_left_out(words, tmp_path):
 def test_other_dialects_parse_and_keep_text_as_text(dialect, tmp_path):
     rule = Rule([Condition("my name", "=", "a\\' OR 1")], "b\\", name="two\nlines")
     tree = sqlglot.parse_one(written(RuleSet([rule]), tmp_path, dialect=dialect), dialect)
-    assert {each.name for each in tree.find_all(sqlglot.exp.Literal)} == {"a\\' OR 1", "b\\"}
+    texts = {each.name for each in tree.find_all(sqlglot.exp.Literal) if each.is_string}
+    assert texts == {"a\\' OR 1", "b\\"}
     text = written(book_of(CONDITIONS[:5], tmp_path), tmp_path, dialect=dialect)
     assert len(sqlglot.parse_one(text, dialect).args["ifs"]) == 5
 
@@ -110,12 +111,13 @@ def test_keywords_serve_as_names(run):
     assert run(rules, pd.DataFrame({name: [2, 0] for name in names})) == [1, 0]
 
 
-def test_large_thresholds_are_exact_or_warned_of(tmp_path):
+def test_large_thresholds_are_exact(tmp_path):
     singles = pd.DataFrame({"x": np.float32([2**24, 2**24 + 2])})
     rules = RuleSet([Rule([Condition("x", ">=", 2**24 + 1)], 1)], default=0)
     assert runners.in_duckdb(rules, singles, tmp_path) == [0, 1]
-    with pytest.warns(RulePruneWarning, match=r"2\*\*53"):
-        written(RuleSet([Rule([Condition("x", ">", 2**53)], 1)]), tmp_path)
+    rules = RuleSet([Rule([Condition("x", ">", 2.0**53)], 1)], default=0)
+    large = pd.DataFrame({"x": [2**53, 2**53 + 2]})
+    assert runners.in_sqlite(rules, large, tmp_path, dialect="sqlite") == [0, 1]
 
 
 def scored(policy, link="normalise"):
@@ -148,8 +150,8 @@ def test_scores_and_deciding_rules(run):
     ("condition", "name", "options", "message"),
     [
         ("amount / usual > 1", "x.pmml", {}, "cannot compute 'amount / usual'"),
-        ("reverse(ship) = 'LP'", "x.py", {}, r"cannot express REVERSE\(ship\)"),
-        ("regexp_matches(ship, 'P')", "x.sql", {"dialect": "sqlite"}, "written for sqlite"),
+        ("levenshtein(ship, 'P') = 1", "x.py", {}, "cannot express LEVENSHTEIN"),
+        ("regexp_matches(ship, 'P')", "x.sql", {"dialect": "sqlite"}, "written for SQLite"),
         ("new", "x.sql", {"dialect": "db9"}, "dialect must be one of"),
         ("new", "x.sql", {"output": "score"}, "cannot give the score"),
         ("new", "x.json", {"output": "rule"}, "only for SQL and Python"),

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ def assert_fire_as_in_duckdb(rules, conditions, table=X):
 def test_random_conditions_fire_on_the_rows_of_duckdb(data, tmp_path):
     rng = random.Random(0)
     conditions = [condition(rng, 2) for _ in range(80)]
-    assert_fire_as_in_duckdb(book_of(conditions, tmp_path, data=data), conditions)
+    assert_fire_as_in_duckdb(book_of(conditions, tmp_path, data=data, dialect="duckdb"), conditions)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,7 @@ def test_random_conditions_fire_on_the_rows_of_duckdb(data, tmp_path):
 def test_typed_rules_have_the_same_power(text, read):
     rule, _, comment = text.partition(" -- ")
     rules = read(f"IF {rule} THEN 1 -- {comment or 'a rule'}\nELSE 0", data=X)
-    assert_fire_as_in_duckdb(rules, [text])
+    assert_fire_as_in_duckdb(rules, [re.sub("/ ?usual", "/ nullif(usual, 0)", text)])
 
 
 def test_a_word_that_turns_out_to_be_a_column_is_warned_of(read):

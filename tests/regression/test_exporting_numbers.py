@@ -76,7 +76,7 @@ def test_a_linear_term_may_be_derived_and_have_no_upper_end(run, tmp_path):
     assert_same(run(rules, X, tmp_path), rules.predict(X))
 
 
-@pytest.mark.parametrize("dialect", ["postgres", "mysql", "tsql", "bigquery", "snowflake"])
+@pytest.mark.parametrize("dialect", ["postgres", "mysql", "spark", "bigquery", "snowflake"])
 def test_other_dialects_mean_the_same(tmp_path, dialect):
     duckdb = pytest.importorskip("duckdb")
     rp.write_rules(linked("logit"), tmp_path / "rules.sql", dialect=dialect)

@@ -63,7 +63,7 @@ def write_rules(
     format: str | Writer | None = None,
     *,
     dialect: str | None = None,
-    output: str = "class",
+    output: str | None = None,
     positive: Hashable | None = None,
 ) -> None:
     """Write a rule set to a file, which appears whole or not at all.
@@ -111,7 +111,7 @@ def write_rules(
     from ruleprune.core.ruleset import RuleSet
 
     if hasattr(rules, "exported"):  # A scorecard knows which of its forms to write.
-        form = rules.exported(format or output_format(path), output)
+        form = rules.exported(format or output_format(path), output or "class")
         if isinstance(form, str):
             write_text(path, form)
             return
@@ -124,10 +124,12 @@ def write_rules(
     writer = format if callable(format) else _writer(format or output_format(path))
     given = {
         "dialect": dialect,
-        "output": None if output == "class" else output,
+        "output": output,
         "positive": positive,
     }
     options = {name: value for name, value in given.items() if value is not None}
+    if output == "class" and "output" not in inspect.signature(writer).parameters:
+        del options["output"]  # It is what all formats give.
     for name in options:
         if name not in inspect.signature(writer).parameters:
             formats = "SQL" if name == "dialect" else "SQL and Python"

@@ -1,7 +1,7 @@
 """A rule set as a Python module that needs nothing else, with one function, ``predict``."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from itertools import compress
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ruleprune.core.formula import Test
 from ruleprune.core.packed import PackedRules
-from ruleprune.core.policies import Sum
+from ruleprune.core.policies import Mean, Points, Sum
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import TIMES, Time
@@ -48,6 +48,7 @@ def predict(row):
 _RESULTS = {
     "class": "a row's class, or None to abstain",
     "number": "a row's number, or None to abstain",
+    "action": "what is to be done with a row",
     "score": "a row's score",
     "probability": "the probability of one class",
     "rule": "the rule that decides a row, or None",
@@ -92,25 +93,24 @@ _TESTS = {
 }
 
 
-def dump(rules: RuleSet, output: str = "class", positive: Hashable | None = None) -> str:
+def dump(rules: RuleSet, output: str | None = None, positive: Hashable | None = None) -> str:
     """Return the source of the module."""
-    arrays, used = packed(rules), [rules.schema[name] for name in rules.attributes]
+    wanted = Output(rules, output, positive)
+    arrays, used = wanted.rules, [rules.schema[name] for name in rules.attributes]
     has_times = any(each.dtype in TIMES for each in used)
     tests = [
         f"if {body}:  # {name}" if name else f"if {body}:"
         for body, name in zip(rendered_bodies(arrays, _PYTHON), name_texts(arrays), strict=True)
     ]
-    is_number = rules.schema.is_regression and output == "class"
-    write = _first_hit if arrays.policy.ranked else _mean if is_number else _tally
-    write = _score if output == "score" or isinstance(arrays.policy, Sum) else write
-    statements = write(arrays, tests, Output(rules, output, positive))
-    imports, helpers, derivation = _derivation([each for each in used if each.expression])
+    statements = _writer(wanted)(arrays, tests, wanted)
+    imports, helpers, derivation = _derivation([each for each in used if each.expression], rules)
     imports += _IMPORTS * (has_times or bool(imports))
-    imports += "from math import exp\n" * (is_number and rules.link != "identity")
+    imports += "from math import exp\n" * ("exp(" in statements[-1])
+    is_number = wanted.name == "class" and not rules.classes
     return _MODULE.format(
-        summary=summary(arrays).replace("\\", "\\\\").replace('"', '\\"'),
+        summary=summary(packed(rules)).replace("\\", "\\\\").replace('"', '\\"'),
         imports=imports and f"\n{imports}",
-        result=_RESULTS["number" if is_number else output],
+        result=_RESULTS["number" if is_number else wanted.name],
         derivation=derivation,
         numeric=[each.name for each in used if each.kind == "numeric"],
         nominal=[each.name for each in used if each.kind != "numeric"],
@@ -121,15 +121,30 @@ def dump(rules: RuleSet, output: str = "class", positive: Hashable | None = None
     )
 
 
-def _derivation(derived: list[Attribute]) -> tuple[str, str, str]:
+def _writer(output: Output) -> Callable[[PackedRules, list[str], Output], list[str]]:
+    """Return the function that writes the statements, given each rule's ``if``."""
+    policy = output.rules.policy
+    if output.name == "score" or isinstance(policy, Sum):
+        return _score
+    if isinstance(policy, Points):
+        return _tiers
+    if policy.ranked:
+        return _first_hit
+    return _mean if isinstance(policy, Mean) else _tally
+
+
+def _derivation(derived: list[Attribute], rules: RuleSet) -> tuple[str, str, str]:
     """Return the imports, the functions and the statements that compute derived attributes."""
     if not derived:
         return "", "", ""
     from ruleprune.io.sql.python import HELPERS, IMPORTS, python_source
+    from ruleprune.io.sql.terms import kinds_in
 
     columns = list(dict.fromkeys(name for each in derived for name in each.columns))
-    lines = [f"cells = {{name: _cell(None, row[name]) for name in {columns}}}", "row = dict(row)"]
-    lines += [f"row[{each.name!r}] = {python_source(each.expression or '')}" for each in derived]
+    kinds = kinds_in(rules.schema)
+    lines = [f"cells = {{name: plain(_cell(None, row[name])) for name in {columns}}}"]
+    lines.append("row = dict(row)")
+    lines += [f"row[{each.name!r}] = {python_source(each, kinds)}" for each in derived]
     return IMPORTS, HELPERS, "".join(f"    {line}\n" for line in lines)
 
 
@@ -142,8 +157,20 @@ def _score(rules: PackedRules, tests: list[str], output: Output) -> list[str]:
     lines = [f"score = {_literal(start)}"]
     for test, amount in zip(tests, amounts, strict=True):
         lines += [test, f"    score += {amount}"]
-    link = "identity" if output.name == "score" else rules.policy.link
-    return [*lines, f"return {_INVERSE_LINKS[link]}"]
+    if output.name == "score" or not isinstance(rules.policy, Sum):
+        return [*lines, "return score"]
+    number = _INVERSE_LINKS[rules.policy.link]
+    if rules.exposure is None:
+        return [*lines, f"return {number}"]
+    exposure = f"row[{rules.exposure!r}]"
+    return [*lines, f"return None if {exposure} is MISSING else {number} * {exposure}"]
+
+
+def _tiers(rules: PackedRules, tests: list[str], output: Output) -> list[str]:
+    lines, (leasts, results) = _score(rules, tests, output)[:-1], output.tiers()
+    for least, result in zip(leasts, results, strict=False):
+        lines += [f"if score >= {least}:", f"    return {_literal(result)}"]
+    return [*lines, f"return {_literal(results[-1])}"]
 
 
 def _mean(rules: PackedRules, tests: list[str], output: Output) -> list[str]:

@@ -1,33 +1,28 @@
 """A rule set as one SQL expression, whose value is the prediction."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ruleprune.core.expressions import check_dialect
-from ruleprune.core.packed import PackedRules
-from ruleprune.core.policies import Sum
-from ruleprune.core.ruleset import RuleSet, packed
-from ruleprune.engine.arrays import Bools, Floats, groups
-from ruleprune.errors import RulePruneError
+from ruleprune.core.policies import Mean, Points, Sum
+from ruleprune.core.ruleset import RuleSet
+from ruleprune.engine.arrays import Floats
+from ruleprune.errors import LimitError, RulePruneError
 from ruleprune.io.programs import LinearTerm, Output, common_type, linear_terms, tie_order
-from ruleprune.io.sql.conditions import (
-    NATIVE_DIALECTS,
-    all_of,
-    chain,
-    double,
-    literal,
-    sql_bodies,
-    sql_operand,
-)
-from ruleprune.io.sql.dialects import in_dialect
+from ruleprune.io.rules.predicates import UNNAMED
+from ruleprune.io.rules.sql.conditions import Tests, all_of, any_of, chain, double, sql_bodies
+from ruleprune.io.sql.dialects import DUCKDB, find_dialect, is_among
+from ruleprune.io.sql.terms import call, constant
+from ruleprune.io.sql.writing import Writer
 from ruleprune.text.display import name_texts
 
 SUFFIXES = (".sql",)
 
+MAX_CHARACTERS = 200_000_000
 _LARGEST_EXPONENT = 700  # PostgreSQL fails where EXP leaves the range of a float.
 _INVERSE_LINKS = {"identity": "{}", "log": "EXP{}", "logit": "(1e0 / (1 + EXP(-{})))"}
+_PLUS = "\n      + "
 
 
 class Case(NamedTuple):
@@ -39,153 +34,201 @@ class Case(NamedTuple):
 
 
 def dump(
-    rules: RuleSet, dialect: str = "duckdb", output: str = "class", positive: Hashable | None = None
+    rules: RuleSet,
+    dialect: str = "duckdb",
+    output: str | None = None,
+    positive: Hashable | None = None,
 ) -> str:
     """Return an expression on a table's columns that is NULL where the set abstains."""
-    columns, dialect = rules.schema.columns_of(rules.attributes), check_dialect(dialect)
-    _check_names(columns)
-    arrays, wanted = packed(rules), Output(rules, output, positive)
-    bodies = sql_bodies(arrays, dialect)
-    if output == "score" or isinstance(arrays.policy, Sum):
-        factors = {at: _factor(term, dialect) for at, term in linear_terms(arrays).items()}
-        total = _total(bodies, *wanted.points(), _comments(arrays), factors)
-        link = "identity" if output == "score" else arrays.policy.link
-        return _INVERSE_LINKS[link].format(f"({total})") + "\n"
-    if arrays.policy.ranked or not len(rules):
-        results = [*wanted.of_each_rule(), wanted.fallback()]
-        known = (output == "class" and rules.classes) or set(results) - {None}
-        *results, otherwise = _constants(results, common_type(known), dialect)
-        names = _comments(arrays)
-        cases = [Case(bodies[at], results[at], names[at]) for at in arrays.order]
-        return _case(cases, otherwise) + "\n"
-    if rules.schema.is_regression:
-        return _mean(arrays, bodies) + "\n"
-    prefix = "_"
-    while any(name.startswith(prefix) for name in columns):
-        prefix += "_"
-    return _tally(arrays, bodies, wanted, dialect, prefix) + "\n"
+    _check_names(rules.schema.columns_of(rules.attributes))
+    export = Export(Output(rules, output, positive), dialect)
+    return f"{export.heading()}{export.expression()}\n"
 
 
-def _constants(values: list[Any], kind: type, dialect: str) -> list[str]:
-    texts = [literal(value, kind) for value in values]
-    if dialect in NATIVE_DIALECTS:
-        return texts
-    translated = {text: in_dialect(text, dialect) for text in set(texts)}
-    return [translated[text] for text in texts]
+class Export:
+    """Writes one output of a set for one database."""
+
+    def __init__(self, output: Output, dialect: str) -> None:
+        self._output, self._rules = output, output.rules
+        self._dialect = find_dialect(dialect)
+        self._tests = Tests(self._rules.schema, self._dialect)
+        self._bodies = sql_bodies(self._rules, dialect)
+        self._length = sum(map(len, self._bodies))
+        self._names = name_texts(self._rules)
+        # After an id comes its title, if the book gave it one.
+        for at, meta in enumerate(() if self._rules.meta is None else self._rules.meta):
+            name = self._names[at]
+            if meta and meta.get("id") == name and str(meta.get("name", "")).isprintable():
+                self._names[at] = f"{name} {meta.get('name', '')}".strip()
+
+    def heading(self) -> str:
+        """Name the dialect where the SQL would mean something else in another."""
+        rules = self._rules
+        sources = {
+            (meta or {}).get("dialect") for meta in (() if rules.meta is None else rules.meta)
+        }
+        is_derived = any(
+            rules.schema.attributes[at].expression for at in set(rules.bodies.attributes)
+        )
+        is_plain = not is_derived and is_among(self._dialect, "duckdb postgres sqlite")
+        if is_plain or (sources == {UNNAMED} and self._dialect == DUCKDB):
+            return ""
+        return f"-- dialect: {self._dialect.name}\n"
+
+    def expression(self) -> str:
+        """Write the output."""
+        rules, wanted = self._rules, self._output
+        if wanted.name == "score" or isinstance(rules.policy, Sum):
+            return self._sum()
+        if isinstance(rules.policy, Points):
+            return self._tiers()
+        if rules.policy.ranked or not len(rules):
+            results = self._results([*wanted.of_each_rule(), wanted.fallback()])
+            if wanted.name == "class":
+                results = list(map(_with_action, results, wanted.action_words()))
+            cases = [Case(self._bodies[at], results[at], self._names[at]) for at in rules.order]
+            return _case(cases, results[-1])
+        if isinstance(rules.policy, Mean):
+            return self._mean()
+        cases = self._shares() if wanted.name == "probability" else self._verdicts()
+        otherwise = cases.pop().result  # The last case takes every row that is left.
+        if wanted.starts_at_fallback():
+            return _case(cases, otherwise)
+        pairs = zip(self._bodies, self._names, strict=True)
+        silent = _case([Case(body, "1", name) for body, name in pairs], "0") + " = 0"
+        return _case([Case(silent, *self._results([wanted.fallback()])), *cases], otherwise)
+
+    def _results(self, values: Sequence[Any]) -> list[str]:
+        classes = self._rules.schema.classes if self._output.name == "class" else ()
+        kind = common_type(classes or set(values) - {None})
+        return [self._tests.literal(value, kind) for value in values]
+
+    def _total(self, amounts: Floats, start: float, factors: dict[int, str] | None = None) -> str:
+        """Add up what the firing rules give. The first sum that is written bears their names."""
+        are_whole = not (amounts % 1).any() and not start % 1 and not factors
+        terms = []
+        if not are_whole and is_among(self._dialect, "postgres snowflake oracle"):
+            # They would add decimals exactly, and so break some ties otherwise than predict.
+            terms.append(Writer(self._dialect).value(call("CAST", constant(0), text="DOUBLE")).text)
+        for at in np.flatnonzero(amounts).tolist():
+            amount = self._tests.literal(amounts[at].item(), float)
+            amount += f" * {factors[at]}" if factors and at in factors else ""
+            comment = f"-- {self._names[at]}\n        " if self._names[at] else ""
+            terms.append(f"{comment}CASE WHEN {self._bodies[at]} THEN {amount} ELSE 0 END")
+            self._names[at] = ""
+        terms += [self._tests.literal(float(start), float)] * bool(start or not terms)
+        return f"({chain(terms, _PLUS)})"
+
+    def _check_size(self, n_copies: int) -> None:
+        if n_copies * self._length > MAX_CHARACTERS:
+            raise LimitError(
+                f"this SQL would repeat the rules {n_copies:,} times, and pass the limit of "
+                f"{MAX_CHARACTERS:,} characters. Prune the rules first, or write Python."
+            )
+
+    def _sum(self) -> str:
+        rules = self._rules
+        factors = {at: self._factor(term) for at, term in linear_terms(rules).items()}
+        total = self._total(*self._output.points(), factors)
+        if self._output.name == "score":
+            return total
+        number = _INVERSE_LINKS[rules.policy.link].format(total)
+        if rules.exposure is None:
+            return number
+        return f"({number} * {self._tests.operand(rules.schema[rules.exposure]).within(9)})"
+
+    def _factor(self, term: LinearTerm) -> str:
+        """Clip with CASE, since databases differ on LEAST and GREATEST."""
+        cell = self._tests.operand(term.attribute).within(9)
+        low, high = double(term.low), double(term.high)
+        text = (
+            f"CASE WHEN {cell} < {low} THEN {low} WHEN {cell} > {high} THEN {high} ELSE {cell} END"
+        )
+        return f"({text} {'+' if term.centre < 0 else '-'} {double(abs(term.centre))})"
+
+    def _tiers(self) -> str:
+        total, (leasts, results) = self._total(*self._output.points()), self._output.tiers()
+        *texts, otherwise = self._results(results)
+        tests = [f"{total} >= {self._tests.literal(least, float)}" for least in leasts]
+        return _case(list(map(Case, tests, texts)), otherwise)
+
+    def _mean(self) -> str:
+        rules = self._rules
+        assert rules.values is not None
+        weights = rules.weights_or_ones
+        total = self._total(weights * rules.values, 0)
+        mean = f"1e0 * {total}\n  / NULLIF({self._total(weights, 0)}, 0)"
+        return (
+            f"({mean})" if rules.default is None else f"COALESCE({mean}, {double(rules.default)})"
+        )
+
+    def _verdicts(self) -> list[Case]:
+        """Give a class that no firing rule leaves out, if the policy asks; else the highest sum."""
+        rules, cases = self._rules, []
+        order = tie_order(rules)
+        labels = self._results([rules.schema.classes[at] for at in order])
+        if not rules.policy.votes:
+            self._check_size(2 * len(order))
+            allowed = rules.conclusions.sets[rules.conclusions.index]
+            for at, label in zip(order, labels, strict=True):
+                vetoes = [self._bodies[rule] for rule in np.flatnonzero(~allowed[:, at])]
+                cases.append(Case(f"CASE WHEN {any_of(vetoes)} THEN 0 ELSE 1 END = 1", label))
+        if not rules.policy.adds:
+            n_agreed = chain([case.test.removesuffix(" = 1") for case in cases], " + ")
+            return [Case(f"{n_agreed} <> 1", "NULL"), *cases]
+        amounts, start = rules.contributions, rules.policy.start(len(order))
+        if len(order) == 2 and not amounts.sum(axis=1).any() and rules.policy.votes:
+            # What a rule gives one class it takes from the other, so one sum tells all.
+            first, second = order
+            lead = self._total(amounts[:, second] - amounts[:, first], start[second] - start[first])
+            return [Case(f"{lead} > 0", labels[1]), Case("", labels[0])]
+        self._check_size(len(order) - 1)
+        totals = [self._total(amounts[:, at], start[at]) for at in order]
+        for at, label in enumerate(labels):
+            cases.append(Case(all_of([f"{totals[at]} >= {t}" for t in totals[at + 1 :]]), label))
+        return cases
+
+    def _shares(self) -> list[Case]:
+        """Give one class's probability, as `linked` does."""
+        rules, own = self._rules, self._output.positive
+        amounts = rules.contributions
+        start = rules.policy.start(n_classes := amounts.shape[1])
+        self._check_size(3 * n_classes)
+        if rules.policy.link == "softmax":
+            terms = ["1"]
+            for at in (at for at in range(n_classes) if at != own):
+                gaps, first = amounts[:, at] - amounts[:, own], start[at] - start[own]
+                gap, most = self._total(gaps, first), _LARGEST_EXPONENT
+                if abs(gaps).sum() + abs(first) > most:
+                    gap = f"(CASE WHEN ABS{gap} > {most} THEN {most} * SIGN{gap} ELSE {gap} END)"
+                terms.append(f"EXP{gap}")
+            return [Case("", f"1e0 / ({chain(terms, ' + ')})")]
+        totals = [self._total(amounts[:, at], start[at]) for at in range(n_classes)]
+        # Sums below 0 are all raised until the lowest is 0.
+        may_sink = amounts.clip(max=0).sum(axis=0) + start < 0
+        floors, cases = ["0", *(totals[at] for at in np.flatnonzero(may_sink))], []
+        self._check_size(len(floors) * (len(floors) + n_classes))
+        for at, lowest in enumerate(floors):
+            whole = f"{chain(totals, ' + ')} - {n_classes} * {lowest}"
+            share = f"1e0 * ({totals[own]} - {lowest}) / NULLIF({whole}, 0)"
+            is_lowest = all_of([f"{lowest} <= {later}" for later in floors[at + 1 :]])
+            cases.append(Case(is_lowest, f"COALESCE({share}, {double(1 / n_classes)})"))
+        return cases
 
 
-def _comments(rules: PackedRules) -> list[str]:
-    """Return each rule's name; after an id comes its title, if the book gave it one."""
-    names = name_texts(rules)
-    for at, meta in enumerate(() if rules.meta is None else rules.meta):
-        if meta and meta.get("id") == names[at] and str(meta.get("name", "")).isprintable():
-            names[at] = f"{names[at]} {meta.get('name', '')}".strip()
-    return names
+def _with_action(result: str, action: str | None) -> str:
+    """Keep the word for an action beside the class, from where it is read back."""
+    is_plain = action and action.isprintable() and not {"*", "/"} & set(action)
+    return f"{result} /* {action} */" if is_plain else result
 
 
-def _factor(term: LinearTerm, dialect: str) -> str:
-    """Clip with CASE, since databases differ on LEAST and GREATEST."""
-    is_native = dialect in NATIVE_DIALECTS
-    cell = sql_operand(term.attribute, dialect if is_native else "duckdb")
-    low, high = double(term.low), double(term.high)
-    text = f"CASE WHEN {cell} < {low} THEN {low} WHEN {cell} > {high} THEN {high} ELSE {cell} END"
-    text = f"({text} {'+' if term.centre < 0 else '-'} {double(abs(term.centre))})"
-    return text if is_native else in_dialect(text, dialect)
-
-
-def _mean(rules: PackedRules, bodies: list[str]) -> str:
-    assert rules.values is not None
-    weights = rules.weights_or_ones
-    total = _total(bodies, weights * rules.values, 0, _comments(rules))
-    mean = f"({total})\n  / NULLIF({_total(bodies, weights, 0)}, 0)"
-    return f"({mean})" if rules.default is None else f"COALESCE({mean}, {double(rules.default)})"
-
-
-def _tally(rules: PackedRules, bodies: list[str], wanted: Output, dialect: str, prefix: str) -> str:
-    """Name the sums, and which conclusions fire, in a subquery; then settle on the result."""
-    policy, names, columns, allowed = rules.policy, _comments(rules), {}, {}
-    classes, is_class = rules.schema.classes, wanted.name == "class"
-    default, *texts = _constants([rules.default, *classes], common_type(classes), dialect)
-    labels = {at: texts[at] for at in tie_order(rules)}
-    for conclusion, members in groups(rules.conclusions.index).items():
-        flag = f"{prefix}fired{conclusion}"
-        columns[flag] = _case([Case(bodies[at], "1", names[at]) for at in members], "0", "    ")
-        allowed[flag] = rules.conclusions.sets[conclusion]
-    default = default if is_class else double(wanted.fallback())
-    cases = [Case(all_of([f"{flag} = 0" for flag in allowed]), default)]
-    if not policy.votes:
-        cases += _agreement(allowed, labels, only_one=not policy.adds)
-    if policy.adds:
-        amounts, start = rules.contributions, policy.start(len(labels))
-        totals = {f"{prefix}total{at}": _total(bodies, amounts[:, at], start[at]) for at in labels}
-        columns |= totals
-        if is_class:
-            cases += _highest(list(totals), list(labels.values()))
-        else:
-            cases += _share(list(totals), f"{prefix}total{wanted.positive}", policy.link)
-    otherwise = cases.pop().result  # The last case takes every row that is left.
-    named = ",\n    ".join(f"{expression} AS {name}" for name, expression in columns.items())
-    return f"(SELECT {_case(cases, otherwise)}\nFROM (\n  SELECT\n    {named}\n) AS tally)"
-
-
-def _share(totals: list[str], own: str, link: str) -> list[Case]:
-    """Give one class's probability, as `linked` does."""
-    others = [total for total in totals if total != own]
-    if link == "softmax":
-        gaps = [f"{total} - {own}" for total in others]
-        terms = [
-            f"CASE WHEN {gap} < -{_LARGEST_EXPONENT} THEN 0 ELSE EXP({gap}) END" for gap in gaps
-        ]
-        lost = [Case(f"{gap} > {_LARGEST_EXPONENT}", "0") for gap in gaps]
-        return [*lost, Case("", f"1e0 / ({chain(['1', *terms], ' + ')})")]
-    whole, cases = chain(totals, " + "), []
-    for at, lowest in enumerate(floors := ["0", *totals]):
-        is_lowest = all_of([f"{lowest} <= {later}" for later in floors[at + 1 :]])
-        share = f"1e0 * ({own} - {lowest}) / NULLIF({whole} - {len(totals)} * {lowest}, 0)"
-        cases.append(Case(is_lowest, f"COALESCE({share}, {double(1 / len(totals))})"))
-    return cases
-
-
-def _agreement(allowed: dict[str, Bools], labels: dict[int, str], only_one: bool) -> list[Case]:
-    """Give a class that no firing conclusion leaves out."""
-    cases = [
-        Case(all_of([f"{flag} = 0" for flag, classes in allowed.items() if not classes[at]]), label)
-        for at, label in labels.items()
-    ]
-    n_agreed = chain([f"CASE WHEN {case.test} THEN 1 ELSE 0 END" for case in cases], " + ")
-    return [Case(f"{n_agreed} <> 1", "NULL"), *cases] if only_one else cases
-
-
-def _highest(totals: list[str], labels: list[str]) -> list[Case]:
-    """Give the first class whose total no later one passes."""
-    return [
-        Case(all_of([f"{totals[at]} >= {later}" for later in totals[at + 1 :]]), label)
-        for at, label in enumerate(labels)
-    ]
-
-
-def _total(
-    bodies: list[str],
-    amounts: Floats,
-    start: float,
-    names: list[str] | None = None,
-    factors: dict[int, str] | None = None,
-) -> str:
-    terms = []
-    for at in np.flatnonzero(amounts).tolist():
-        amount = double(amounts[at]) + (f" * {factors[at]}" if factors and at in factors else "")
-        comment = f"-- {names[at]}\n        " if names and names[at] else ""
-        terms.append(f"{comment}CASE WHEN {bodies[at]} THEN {amount} ELSE 0 END")
-    return chain(terms + [double(start)] * bool(start or not terms), "\n      + ")
-
-
-def _case(cases: list[Case], otherwise: str, indent: str = "") -> str:
+def _case(cases: list[Case], otherwise: str) -> str:
     if not cases:
         return otherwise
     lines = []
     for test, result, name in cases:
         lines += [f"  -- {name}"] * bool(name) + [f"  WHEN {test} THEN {result}"]
-    return f"\n{indent}".join(["CASE", *lines, f"  ELSE {otherwise}", "END"])
+    return "\n".join(["CASE", *lines, f"  ELSE {otherwise}", "END"])
 
 
 def _check_names(names: tuple[str, ...]) -> None:

@@ -1,12 +1,12 @@
 """From a condition in SQL to a formula that is true, false and unknown on the same rows.
 
 A comparison with a constant becomes a test on a column or an expression, so that thresholds can be
-related. Any other predicate is a derived attribute that is true or false, which DuckDB computes.
+related. Any other predicate is a derived attribute that is true or false. A derived attribute has
+its author's words as its name, and what they mean, in DuckDB's words, as its expression.
 """
 
 import re
-from collections.abc import Hashable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -16,56 +16,76 @@ from sqlglot import exp
 
 from ruleprune.core import expressions
 from ruleprune.core.expressions import Tree
-from ruleprune.core.formula import ALWAYS, COMPARISONS, MIRRORED, Formula, Group, Test, all_of
-from ruleprune.core.frames import infer_attribute
+from ruleprune.core.formula import (
+    ALWAYS,
+    COMPARISONS,
+    MIRRORED,
+    Formula,
+    Group,
+    Test,
+    all_of,
+    tests_in,
+)
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import DAY, to_seconds
 from ruleprune.core.values import is_number, plain
-from ruleprune.errors import InputError, RulePruneError, suggestion
+from ruleprune.errors import InputError, LimitError, RulePruneError, suggestion
+from ruleprune.io.sql.dialects import DIALECTS, DUCKDB, PLAIN, Dialect, find_dialect
+from ruleprune.io.sql.reading import MOMENT, SIGNS, Reader, mark_units
+from ruleprune.io.sql.terms import DATES, NUMBERS, Kinds, Term, kind_of_cells
+from ruleprune.io.sql.writing import Writer
 
-_SIGNS = {exp.EQ: "=", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+UNNAMED = "unnamed"  # The dialect of a query that may be from any database.
+
 _NEVER, _UNKNOWN = Group("or", ()), Group("surrogate", ())
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?")
 _BARE_DATE = re.compile(r"\d{4}([-/]\d\d?){2}|(\d\d?[-/]){2}\d{4}")
 _DATE_SIGNS = {exp.Sub: "-", exp.Div: "/"}
-_TYPES = {
-    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
-    **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
-    **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
-    "string": "text",
-    "boolean": "boolean",
-}
-_TRUTHS = (
-    *(exp.Predicate, exp.Escape, exp.Cast, exp.Coalesce, exp.Case, exp.If, exp.Anonymous),
-    *(exp.Contains, exp.StartsWith, exp.EndsWith, exp.IsNan, exp.IsInf),
-    *(exp.RegexpLike, exp.RegexpILike, exp.RegexpFullMatch),
-)
+_OF_KINDS = dict.fromkeys(NUMBERS, "number") | dict.fromkeys(DATES, "date")
+# On these, databases disagree for most rows. On the rest, only the rows can tell.
+_SURELY_DIFFERS = re.compile(r"(?i)\blog\(|week|\bd[o]?w\b| / \d+(?![\d.e])")
 _SAMPLE_ROWS = 1000
 
 
-class Translator:
-    """Reads the conditions of one file. `inferred` gathers the attributes that they imply."""
+def _candidates(dialect: str | None) -> list[Dialect]:
+    """Return the dialects that SQL may be in. Where there are several, they must agree."""
+    if dialect is None:
+        return [PLAIN]
+    if dialect != UNNAMED and (named := find_dialect(dialect)).name in DIALECTS:
+        return [named]
+    # How text and constants are held is up to a column's type, and no matter of the dialect.
+    alike: dict[str, Any] = {"folding": "", "empty_is_null": False, "dates_are_text": False}
+    return [PLAIN, *(each._replace(has_decimals=True, **alike) for each in DIALECTS.values())]
 
-    def __init__(self, X: pd.DataFrame | None, dialect: str | None = None) -> None:
+
+class Translator:
+    """Reads the conditions of one file. `inferred` gathers the attributes that they imply.
+
+    Without a `dialect`, conditions are those of a sheet. `kinds` stand in for a table.
+    """
+
+    def __init__(
+        self, X: pd.DataFrame | None, dialect: str | None = None, kinds: Kinds | None = None
+    ) -> None:
         self.inferred: dict[str, Attribute] = {}
-        self.dialect = expressions.check_dialect(dialect or "duckdb")
-        self._X = X
-        self._names = {name.casefold(): name for name in (() if X is None else X.columns)}
-        self._types: dict[str, str | None] = {}
-        self._single: set[str] = set()
-        self._table_name = ""
+        self.grammar = "duckdb" if dialect in (None, UNNAMED) else find_dialect(dialect or "").name
+        self.origins: dict[str, str] = {}  # How a query makes the columns that a table may lack.
+        self._X, self._kinds = X, dict(kinds or {})
+        self._dialects = _candidates(dialect)
+        self._names = {name.casefold(): name for name in (self._kinds if X is None else X.columns)}
+        self._compared_as: dict[str, str] = {}
+        self._table_name, self._is_guarded = "", False
 
     def read(self, text: str) -> Formula:
         """Return the formula of a condition's text."""
-        return self.translate(expressions.parse_sql(text, self.dialect))
-
-    def translate(self, tree: Tree) -> Formula:
-        """Return the formula of a parsed condition."""
-        tree = exp.Paren(this=expressions.check_tree(tree).copy())
+        tree = exp.Paren(this=expressions.parse_sql(text, self.grammar))
         for typed in filter(_BARE_DATE.fullmatch, map(_three_numbers, tree.find_all(*_DATE_SIGNS))):
             raise InputError(f"{typed} would be arithmetic. Write a date as '2024-01-31'.")
+        if query := tree.find(exp.Query, exp.Window, exp.Dot):
+            raise expressions.not_allowed(query, self.grammar)
+        mark_units(tree)
         for column in list(tree.find_all(exp.Column, bfs=False)):
             column.replace(self._resolved(column))
+        self._is_guarded = len(self._dialects) > 1 and _guards_its_divisors(tree)
         return self._formula(tree)
 
     def _resolved(self, column: Tree) -> Tree:
@@ -78,16 +98,24 @@ class Translator:
                 name = dotted
             elif column.table.casefold() != self._table_name:
                 raise InputError(f"{dotted} is of a second table. Join the two, and name columns.")
+        elif not column.this.quoted and re.fullmatch("(?i)sys(date|timestamp)", name):
+            raise expressions.not_allowed(column)
         if X is None:
-            return exp.column(self._names.setdefault(name.casefold(), name))
+            return exp.column(
+                name if name in self._kinds else self._names.setdefault(name.casefold(), name)
+            )
         if name in X or name.casefold() in self._names:
-            return exp.column(name if name in X else self._names[name.casefold()])
+            name = name if name in X else self._names[name.casefold()]
+            if name not in self._kinds:
+                self._kinds[name] = kind_of_cells(X[name])
+            return exp.column(name)
         tested = (
             column.parent.this if isinstance(column.parent, exp.EQ | exp.NEQ | exp.In) else None
         )
         if isinstance(tested, exp.Column) and tested.name in X and X[tested.name].eq(name).any():
             return exp.Literal.string(name)  # As in typed rules: channel = phone.
-        raise InputError(f"the table has no column {name[:80]!r}. {suggestion(name, X.columns)}")
+        remedy = self.origins.get(name.casefold()) or suggestion(name, X.columns)
+        raise InputError(f"the table has no column {name[:80]!r}. {remedy}")
 
     def _formula(self, node: Tree) -> Formula:
         node = node.unnest()
@@ -99,16 +127,36 @@ class Translator:
             node.set("negate", None)
             return _negated(self._formula(node))
         if not node.find(exp.Column):
-            truth = _constant(exp.cast(node, "boolean"))
+            truth = self._value(node, [each for (each,) in self._terms(lambda r: [r.truth(node)])])
             return _UNKNOWN if truth is None else ALWAYS if truth else _NEVER
         return self._test(node) or self._predicate(node)
 
+    def _terms(
+        self, read: Callable[[Reader], Sequence[Term]], only_first: bool = False
+    ) -> list[Sequence[Term]]:
+        """Return what is read in each dialect that knows the words."""
+        found, errors = [], []
+        for dialect in self._dialects:
+            if dialect == DUCKDB and self._is_guarded:
+                continue
+            try:
+                found.append(read(Reader(dialect, self._kinds)))
+            except LimitError:
+                raise
+            except RulePruneError as error:
+                errors.append(error)
+            if found and only_first:
+                break
+        if not found:
+            raise errors[0]
+        return found
+
     def _test(self, node: Tree) -> Formula | None:
-        if sign := _SIGNS.get(type(node)):
+        if sign := SIGNS.get(type(node), "").replace("<>", "!="):
             if node.this.find(exp.Column):
                 return self._comparison(node.this, sign, [node.expression])
             return self._comparison(node.expression, MIRRORED[sign], [node.this])
-        if isinstance(node, exp.In):
+        if isinstance(node, exp.In) and node.expressions:
             return self._comparison(node.this, "in", node.expressions)
         if isinstance(node, exp.Between) and not node.args.get("symmetric"):
             low = exp.GTE(this=node.this.copy(), expression=node.args["low"].copy())
@@ -118,10 +166,18 @@ class Translator:
             missing = Test(node.this.name, "is missing")
             if isinstance(node.expression, exp.Null):
                 return missing
-            truth = self._formula(node.this)
-            return all_of([truth if node.expression.this else _negated(truth), _negated(missing)])
+            if isinstance(node.expression, exp.Boolean):
+                truth = self._formula(node.this)
+                truth = truth if node.expression.this else _negated(truth)
+                return all_of([truth, _negated(missing)])
+        if isinstance(node, exp.Is) and node.expression == exp.true():
+            # On one attribute, this need be no attribute of its own.
+            tests = list(tests_in(truth := self._formula(node.this.copy())))
+            if len({each.name for each in tests}) == 1 and all(each.values for each in tests):
+                return all_of([truth, _negated(Test(tests[0].name, "is missing"))])
         if isinstance(node, exp.Column):
-            if self._type_of(node) == "number":
+            kind = self._kinds.get(node.name)
+            if kind in NUMBERS or self._compared_as.get(node.name) == "number":
                 return Test(node.name, "!=", 0)
             return self._comparison(node, "=", [exp.true()])
         return None
@@ -131,95 +187,173 @@ class Translator:
         operand = operand.unnest()
         if not operand.find(exp.Column) or any(other.find(exp.Column) for other in others):
             return None
-        own = self._type_of(operand)
-        values = [_constant(other) for other in others]
-        if own in (None, "date"):
-            values = list(map(_as_moment, values))
+        column = operand.name if isinstance(operand, exp.Column) else None
+        kinds = self._kinds
+        if column and all(map(_is_date, others)):
+            kinds = {column: self._dates_in(column) or kinds.get(column)}
+        found = self._terms(
+            lambda reader: Reader(reader.dialect, kinds).sides([operand, *others], operator),
+            only_first=bool(column) and all(map(_is_plain, others)),
+        )
+        terms, *constants = zip(*found, strict=True)
+        values = [self._value(node, each) for node, each in zip(others, constants, strict=True)]
         kind, *mixed = set(map(_type_of_constant, values))
-        is_column = isinstance(operand, exp.Column)
-        if own == "text" and kind == "date" and is_column and self._holds_dates(operand.name):
-            own = kind
+        own = _OF_KINDS.get(terms[0].kind or "", terms[0].kind)
         if mixed or kind is None or own not in (None, kind):
             return None
         if operator in COMPARISONS and kind in ("text", "boolean"):
             return None
-        name = operand.name if is_column else expressions.spelling(operand)
-        self._types[name] = kind
-        if kind == "number":
-            values = self._in_precision_of(name, values, others)
+        if column and (
+            terms[0].op == "column" or (kind == "boolean" and self._holds_truths(column))
+        ):
+            name, expression = column, None
+        else:
+            name, expression = self._derived(operand, terms)
+        if self._compared_as.setdefault(name, kind) != kind:
+            return None
+        if kind == "number" and self._dialects[0].name == "duckdb":
+            values = self._in_precision_of(name, expression, values, others)
         elif kind in ("date", "duration"):
             values = list(map(to_seconds, values))
-        self._note(name, None if is_column else name, kind, values)
+        self._note(name, expression, kind, values)
         return Test(name, operator, tuple(values) if operator == "in" else values[0])
 
     def _predicate(self, node: Tree) -> Formula:
         """Return a test of a derived truth; ``a <> b`` and ``b = a`` share one."""
-        truth, sign = True, _SIGNS.get(type(node))
-        sides = [node.this, node.expression]
+        truth, sign = True, SIGNS.get(type(node))
+        sides = [node.this, node.args.get("expression")]
         if sign and all(isinstance(side, exp.Column) for side in sides):
             truth = sign in ("=", "<", ">")
-            if sign in ("=", "!="):
+            if sign in ("=", "<>"):
                 sides.sort(key=lambda side: side.name)
             first, second = sides[::-1] if sign in (">", "<=") else sides
             node = (exp.LT if sign in COMPARISONS else exp.EQ)(this=first, expression=second)
-        elif isinstance(node, exp.Column | exp.Coalesce | exp.Case | exp.If):
-            node = node if self._type_of(node) == "boolean" else exp.cast(node, "boolean")
-        name = expressions.spelling(node)
-        if self._type_of(node) not in (None, "boolean") or not isinstance(node, _TRUTHS):
-            raise InputError(f"{name[:80]!r} is neither true nor false. Compare it with something.")
-        self._note(name, name, "boolean", [])
+        terms = [each for (each,) in self._terms(lambda reader: [reader.truth(node)])]
+        name, expression = self._derived(node, terms)
+        if self._compared_as.setdefault(name, "boolean") != "boolean":
+            name = expression
+        self._note(name, expression, "boolean", [])
         return Test(name, "=", True) if truth else _negated(Test(name, "=", True))
+
+    def _derived(self, node: Tree, terms: Sequence[Term]) -> tuple[str, str]:
+        """Return the name and the expression of a derived attribute."""
+        name, expression = expressions.spelling(node, self.grammar), _expression(terms)
+        is_folded = self._dialects[0].folding and terms[0].op in ("LOWER", "STRIP_ACCENTS")
+        if is_folded and not name.startswith("LOWER("):
+            name = f"LOWER({name})"
+        elif isinstance(node, exp.Column):
+            name = expression
+        earlier = self.inferred.get(name)
+        readings = set(expressions.readings(expression))
+        if earlier and earlier.expression:
+            known = set(expressions.readings(earlier.expression))
+            if readings <= known:
+                return name, earlier.expression
+            if not known < readings:  # The same words are used as a number and as text, say.
+                name = expression
+        if self._X is not None:
+            # A sample shows what cannot be computed, and all rows where databases disagree.
+            self._computed(
+                name, expression, self._X.head(None if len(readings) > 1 else _SAMPLE_ROWS)
+            )
+        elif len(readings) > 1 and not self._kinds and _SURELY_DIFFERS.search(name):
+            raise expressions.needs_dialect(name)
+        return name, expression
+
+    def _computed(self, name: str, expression: str, X: pd.DataFrame) -> pd.Series:
+        columns = {column: X[column] for column in expressions.columns_in(expression)}
+        return expressions.evaluate(expression, columns, name=name)
+
+    def _value(self, node: Tree, terms: Sequence[Term]) -> Any:
+        """Return the value of an expression that reads no column, or None for NULL."""
+        first = terms[0]
+        if first.is_constant and all(each.text == first.text for each in terms):
+            if first.kind in NUMBERS:
+                return int(first.text) if first.text.lstrip("-").isdigit() else float(first.text)
+            if first.kind in DATES:
+                return pd.Timestamp(first.text)
+            return first.text == "TRUE" if first.kind == "boolean" else first.text
+        words = expressions.spelling(node, self.grammar)
+        value = expressions.evaluate(_expression(terms), {}, name=words).iloc[0]
+        return None if pd.isna(value) else plain(value)
 
     def _note(self, name: str, expression: str | None, kind: str, values: list[Any]) -> None:
         """Record an attribute, unless it is a column of which the table or the tests tell all."""
         if kind in ("date", "duration"):
             earlier = self.inferred.get(name)
             has_hours = any(each % DAY for each in values) or (earlier and earlier.dtype != "date")
-            dtype = "datetime" if kind == "date" and (has_hours or self._has_hours(name)) else kind
+            is_days = self._kinds.get(name) == "date" and not has_hours
+            dtype = "datetime" if kind == "date" and not is_days else kind
             self.inferred[name] = Attribute(name, dtype=dtype, expression=expression)
-        elif name not in self.inferred and (expression or (kind == "boolean" and self._X is None)):
+        elif expression or (kind == "boolean" and self._X is None):
             listed = (False, True) if kind == "boolean" else ()
             scale = "numeric" if kind == "number" else "nominal"
             self.inferred[name] = Attribute(name, scale, listed, expression=expression)
 
-    def _has_hours(self, name: str) -> bool:
-        """Tell whether an attribute may hold times of day, so that days are not its only steps."""
-        if self._X is None or name not in self._X or self._X[name].dtype.kind != "M":
-            return True
-        if name in self.inferred:
-            return self.inferred[name].dtype != "date"
-        return infer_attribute(name, self._X[name]).dtype != "date"
+    def _words_in(self, column: str) -> list[str]:
+        if self._X is None or self._kinds[column] != "text":
+            return []
+        return list(self._X[column].dropna().head(_SAMPLE_ROWS))
 
-    def _holds_dates(self, name: str) -> bool:
-        return all(_MOMENT.fullmatch(cell) for cell in self._sample(exp.column(name)))
+    def _dates_in(self, column: str) -> str | None:
+        """Return the kind of the dates that a column holds as text, if it does."""
+        if (words := self._words_in(column)) and all(map(MOMENT.fullmatch, words)):
+            return "timestamp" if any(":" in word for word in words) else "date"
+        return None
 
-    def _in_precision_of(self, name: str, values: list[Any], constants: list[Tree]) -> list[Any]:
+    def _holds_truths(self, column: str) -> bool:
+        words = self._words_in(column)
+        return bool(words) and {word.lower() for word in words} <= {"true", "false"}
+
+    def _in_precision_of(
+        self, name: str, expression: str | None, values: list[Any], constants: list[Tree]
+    ) -> list[Any]:
         """Round as DuckDB does beside a FLOAT: all but the constants with an exponent."""
-        if name not in self._single or any("e" in each.sql().lower() for each in constants):
+        columns = expressions.columns_in(expression) if expression else [name]
+        if self._X is None or not any(_is_single(self._X[each]) for each in columns):
+            return values
+        if expression and not _is_single(self._computed(name, expression, self._X.head(1))):
+            return values
+        if any("e" in each.sql().lower() for each in constants):
             return values
         return np.array(values, np.float32).tolist()
 
-    def _type_of(self, operand: Tree) -> str | None:
-        """Return what an operand holds, by the table or else by its first test."""
-        name = operand.name if isinstance(operand, exp.Column) else expressions.spelling(operand)
-        if name not in self._types and self._X is not None:
-            cells = self._sample(operand)
-            found = pd.api.types.infer_dtype(cells)
-            self._types[name] = None if found == "empty" else _TYPES.get(found, found)
-            if str(cells.dtype).lower() == "float32":
-                self._single.add(name)
-        return self._types.get(name)
 
-    def _sample(self, operand: Tree) -> pd.Series:
-        assert self._X is not None
-        if isinstance(operand, exp.Column):
-            cells = self._X[operand.name]
-            is_coded = isinstance(cells.dtype, pd.CategoricalDtype)
-            cells = cells.cat.categories.to_series() if is_coded else cells.dropna()
-            return cells.head(_SAMPLE_ROWS)
-        text = expressions.spelling(operand)
-        columns = {name: self._X[name].head(_SAMPLE_ROWS) for name in expressions.columns_in(text)}
-        return expressions.evaluate(text, columns).dropna()
+def _expression(terms: Sequence[Term]) -> str:
+    """Write what some dialects read as one expression."""
+    first, *others = dict.fromkeys(Writer(DUCKDB).value(each).text for each in terms)
+    return expressions.canonical(
+        f"{expressions.AGREED}({', '.join([first, *others])})" if others else first
+    )
+
+
+def _guards_its_divisors(tree: Tree) -> bool:
+    """Tell whether a condition tests its divisors, so that DuckDB's 1 / 0 does not matter."""
+    tests = tree.find_all(exp.GT, exp.GTE, exp.NEQ, exp.EQ)
+    tested = [each.this.unnest() for each in tests if each.expression.is_number]
+    arguments = [each.expression for each in tree.find_all(exp.Div, exp.Mod)]
+    arguments += [
+        each.expressions[-1]
+        for each in tree.find_all(exp.Anonymous)
+        if each.expressions and re.fullmatch("LN|LOG.*|SQRT", each.name)
+    ]
+    return all(each.is_number or each.unnest() in tested for each in arguments)
+
+
+def _is_single(cells: pd.Series) -> bool:
+    return str(cells.dtype).lower() == "float32"
+
+
+def _is_plain(node: Tree) -> bool:
+    inner = (
+        node.this if isinstance(node, exp.Neg) or _is_date(node) and node.key == "cast" else node
+    )
+    return isinstance(inner, exp.Literal | exp.Boolean)
+
+
+def _is_date(node: Tree) -> bool:
+    literal = node.this if isinstance(node, exp.Cast) else node
+    return literal.is_string and bool(MOMENT.fullmatch(literal.name))
 
 
 def _three_numbers(node: Tree) -> str:
@@ -232,25 +366,6 @@ def _three_numbers(node: Tree) -> str:
 
 def _negated(formula: Formula) -> Formula:
     return Group("not", (formula,))
-
-
-def _constant(node: Tree) -> Any:
-    """Return the value of an expression that reads no column, or None for NULL."""
-    if isinstance(node, exp.Literal | exp.Boolean):
-        with suppress(ValueError, ArithmeticError):
-            value = node.to_py()
-            return float(value) if is_number(value) and not isinstance(value, int) else value
-    value = expressions.evaluate(expressions.spelling(node), {}).iloc[0]
-    return None if pd.isna(value) else plain(value)
-
-
-def _as_moment(value: Hashable) -> Any:
-    if isinstance(value, str) and _MOMENT.fullmatch(value):
-        try:
-            return pd.Timestamp(value)
-        except ValueError as error:
-            raise RulePruneError(f"{value!r} is no date. Write one as 2024-01-31.") from error
-    return value
 
 
 def _type_of_constant(value: Any) -> str | None:

@@ -1,159 +1,333 @@
-"""DuckDB's SQL in other dialects. sqlglot translates; here is what keeps the meaning the same."""
+"""The databases whose SQL is known: how each treats numbers and text, and what its functions mean.
+
+All is as under a database's default settings, with its session in UTC.
+"""
 
 import re
-import sqlite3
-from contextlib import closing
 from functools import cache
-from itertools import pairwise
+from string import ascii_uppercase as ASCII
+from typing import NamedTuple
 
 import sqlglot
-from sqlglot import exp
 
-from ruleprune.core.expressions import Tree, parse_sql, sql_faults, with_columns
-from ruleprune.errors import RulePruneError
+from ruleprune.errors import RulePruneError, check_choice
 
-# Reserved in SQLite or PostgreSQL, beside the words that DuckDB reserves.
-_RESERVED = """
-    add alter autoincrement binary commit current_catalog current_date current_role current_schema
-    current_time current_timestamp current_user delete drop escape grant if index indexed insert
-    localtime localtimestamp match nothing raise regexp session_user set system_user transaction
-    update user
-""".split()  # noqa: SIM905
-_DATE_PARTS = {
-    exp.Year: ("year", "%Y"),
-    exp.Month: ("month", "%m"),
-    exp.Day: ("day", "%d"),
-    exp.DayOfMonth: ("day", "%d"),
-    exp.DayOfYear: ("doy", "%j"),
-    exp.DayOfWeek: ("dow", "%w"),
-    exp.Hour: ("hour", "%H"),
-    exp.Minute: ("minute", "%M"),
+
+class Dialect(NamedTuple):
+    """What sets a database apart, beside its functions. `name` is sqlglot's."""
+
+    name: str
+    title: str
+    divides_whole: bool = False  # 7 / 2 is 3.
+    has_decimals: bool = True  # 0.1 is exact, and no float.
+    has_truths: bool = True  # A condition is a value too.
+    has_infinity: bool = False  # 1 / 0 and ln(-1) are greater than any number, and not unknown.
+    escape: str = ""  # In a pattern of LIKE.
+    folding: str = ""  # What is left of the text `s` when it is compared.
+    empty_is_null: bool = False
+    dates_are_text: bool = False
+    quotes: str = '""'
+
+
+DUCKDB = Dialect("duckdb", "DuckDB", has_infinity=True)
+# Sheets and typed rules: DuckDB's words, and a result that is no number is unknown.
+PLAIN = Dialect("duckdb", "a condition")
+DIALECTS = {
+    each.name: each
+    for each in (
+        DUCKDB,
+        Dialect("postgres", "PostgreSQL", divides_whole=True, escape="\\"),
+        Dialect("mysql", "MySQL", escape="\\", folding="strip_accents(lower(s))", quotes="``"),
+        # SQLite takes a name in double quotes for text if the table lacks it.
+        Dialect("sqlite", "SQLite", True, has_decimals=False, dates_are_text=True, quotes="``"),
+        Dialect("tsql", "SQL Server", True, has_truths=False, folding="lower(s)", quotes="[]"),
+        Dialect("snowflake", "Snowflake"),
+        Dialect("bigquery", "BigQuery", has_decimals=False, escape="\\", quotes="``"),
+        Dialect("spark", "Spark", escape="\\", quotes="``"),
+        Dialect("oracle", "Oracle", has_truths=False, empty_is_null=True),
+    )
 }
-_INFINITY = {"sqlite": "9e999", "postgres": "CAST('Infinity' AS DOUBLE)"}
-_RAISE = sqlglot.ErrorLevel.RAISE
-_GLOB = {"%": "*", "_": "?"}
+_ALIASES = {
+    "postgresql": "postgres",
+    "sqlserver": "tsql",
+    "mssql": "tsql",
+    "mariadb": "mysql",
+    "databricks": "spark",
+}
 
 
-def quoted(text: str, quote: str) -> str:
-    """Put a name or a value in quotes."""
+def find_dialect(name: str) -> Dialect:
+    """Return a dialect. Of those that only sqlglot knows, standard SQL alone is assumed."""
+    name = re.sub(r"[ -]", "", str(name).lower())
+    name = _ALIASES.get(name, name)
+    if name in DIALECTS:
+        return DIALECTS[name]
+    others = sorted(each.value for each in sqlglot.Dialects if each.value not in (*DIALECTS, ""))
+    check_choice("dialect", name, [*DIALECTS, *others])
+    tokenizer = sqlglot.Dialect.get_or_raise(name)
+    return Dialect(name, name, quotes=tokenizer.IDENTIFIER_START + tokenizer.IDENTIFIER_END)
+
+
+def is_among(dialect: Dialect, names: str) -> bool:
+    """Tell whether a dialect is on a list such as "postgres mysql", or "all but tsql"."""
+    words = names.split()
+    if words[0] == "all":
+        return dialect.name not in words
+    return dialect.name in words or (dialect == PLAIN and "plain" in words)
+
+
+def quoted(text: str, quotes: str) -> str:
+    """Put a name or a value between two quotes."""
     if "\0" in text:
         raise RulePruneError(f"SQL cannot hold the null character in {text!r}. Take it out.")
-    return quote + text.replace(quote, 2 * quote) + quote
+    return quotes[0] + text.replace(quotes[-1], 2 * quotes[-1]) + quotes[-1]
 
 
 def identifier(name: str, dialect: str) -> str:
-    """Write a column's name. SQLite takes one in double quotes for text if the table lacks it."""
-    return name if _is_plain(name) else quoted(name, "`" if dialect == "sqlite" else '"')
+    """Write a column's name, in quotes unless it is a plain word in lower case."""
+    # These two keep a name without quotes in capitals, so one in capitals needs none.
+    letters = "[a-z][a-z0-9_]*|[A-Z][A-Z0-9_]*" if dialect in _CAPITALS else "[a-z_][a-z0-9_]*"
+    if re.fullmatch(letters, name) and name.lower() not in _reserved(dialect):
+        return name
+    if dialect in _CAPITALS and re.fullmatch(letters, name):
+        name = name.upper()
+    if dialect == "bigquery":
+        return quoted(name.replace("\\", "\\\\").replace("`", "\\x60"), "``")
+    return quoted(name, find_dialect(dialect).quotes)
 
 
-def _is_plain(name: str) -> bool:
-    return bool(re.fullmatch("[a-z_][a-z0-9_]*", name)) and name not in _reserved()
+_CAPITALS = ("snowflake", "oracle")
+# Reserved words that are missing from the lists of DuckDB and sqlglot.
+_RESERVED = {
+    "all": """add alter autoincrement binary commit current_catalog current_date current_role
+        current_schema current_time current_timestamp current_user delete drop escape grant if
+        index indexed insert localtime localtimestamp match nothing raise regexp session_user set
+        system_user transaction update user""",
+    "mysql": """current_role delete_domain_id offset page_checksum position ref_system_id returning
+        slow""",
+    "tsql": """backup break browse bulk cascade close clustered compute contains continue current
+        cursor database deny disk distributed double dump exec execute exit external file function
+        identity key kill load merge national off open option over percent plan print proc
+        procedure public read restore restrict return revert rule save schema shutdown statistics
+        top tran trigger truncate use values view while""",
+    "oracle": """access audit cluster comment compress connect current date decimal exclusive file
+        float identified immediate increment initial integer level lock long minus mode modify
+        number offline online option prior public raw rename resource row rowid rownum rows session
+        share size start successful synonym sysdate trigger uid validate values view""",
+    "snowflake": """account connect connection current database following gscluster increment issue
+        minus organization revoke row rows sample schema start trigger values view whenever""",
+}
 
 
 @cache
-def _reserved() -> set[str]:
+def _reserved(dialect: str) -> set[str]:
     import duckdb
 
     query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
     with duckdb.connect(config={"threads": 1}) as database:
-        return {word for (word,) in database.execute(query).fetchall()}.union(_RESERVED)
+        words = {word for (word,) in database.execute(query).fetchall()}
+    listed = sqlglot.Dialect.get_or_raise(dialect).generator_class.RESERVED_KEYWORDS
+    return words.union(listed, _RESERVED["all"].split(), _RESERVED.get(dialect, "").split())
 
 
-def without_comments(sql: str) -> str:
-    """Return SQL as it was typed, on one line, and without what could end the text around it."""
-    tokens = [
-        each for each in sqlglot.tokenize(sql, "duckdb") if each.token_type.name != "SEMICOLON"
-    ]
-    gaps = [" " * (after.start > before.end + 1) for before, after in pairwise(tokens)]
-    words = [sql[token.start : token.end + 1] for token in tokens]
-    return "".join(word + gap for word, gap in zip(words, [*gaps, ""], strict=True))
+# Each function that is read: how it is called, what that means in DuckDB, and who has it.
+# The letters tell what an argument must be: a, b and c anything; x and y numbers; s, t and r text;
+# f and g text as it is compared; d and e dates; u a unit of time; i an interval; k a condition;
+# p a position that is surely at least 1, and n a count that is surely at least 0.
+# The first row that fits is taken. Functions that need more than a row are in `reading`.
+FUNCTIONS = [
+    # Numbers.
+    ("abs(x)", "abs(x)", "all"),
+    ("sign(x)", "sign(x)", "all"),
+    ("floor(x)", "floor(x)", "all"),
+    ("ceil(x)", "ceil(x)", "all but tsql"),
+    ("ceiling(x)", "ceil(x)", "all but oracle snowflake"),
+    ("trunc(x)", "trunc(x)", "all but mysql tsql spark"),
+    ("trunc(x, y)", "trunc(x * 10 ^ y) / 10 ^ y", "duckdb postgres snowflake bigquery oracle"),
+    ("truncate(x, y)", "trunc(x * 10 ^ y) / 10 ^ y", "mysql snowflake"),
+    ("mod(x, y)", "CASE WHEN y = 0 THEN x ELSE x % y END", "oracle"),
+    ("mod(x, y)", "x % y", "all but tsql"),
+    ("div(x, y)", "trunc(x / y)", "postgres bigquery"),
+    ("safe_divide(x, y)", "x / y", "bigquery plain"),
+    ("try_divide(x, y)", "x / y", "spark"),
+    ("div0(x, y)", "CASE WHEN y = 0 THEN 0 * x ELSE x / y END", "snowflake"),
+    ("div0null(x, y)", "CASE WHEN y <> 0 THEN x / y ELSE 0 * x END", "snowflake"),
+    ("sqrt(x)", "sqrt(x)", "all"),
+    ("square(x)", "x ^ 2", "tsql snowflake"),
+    ("exp(x)", "exp(x)", "all"),
+    ("ln(x)", "ln(x)", "all but tsql"),
+    ("log(x)", "log10(x)", "duckdb postgres sqlite"),
+    ("log(x)", "ln(x)", "mysql tsql bigquery spark"),
+    ("log(x, y)", "ln(x) / ln(y)", "tsql bigquery"),
+    ("log(10, x)", "log10(x)", "all"),
+    ("log(y, x)", "ln(x) / ln(y)", "all"),
+    ("log10(x)", "log10(x)", "all but snowflake oracle"),
+    ("log2(x)", "ln(x) / ln(2)", "duckdb mysql sqlite spark"),
+    ("power(x, y)", "x ^ y", "all"),
+    ("pow(x, y)", "x ^ y", "all but tsql oracle"),
+    ("pi()", "3.141592653589793e0", "all but bigquery oracle"),
+    ("radians(x)", "x * (3.141592653589793e0 / 180)", "all but tsql bigquery oracle"),
+    ("degrees(x)", "x * (180 / 3.141592653589793e0)", "all but tsql bigquery oracle"),
+    *(
+        (f"{name}(x)", f"{name}(x)", "all")
+        for name in ("sin", "cos", "tan", "asin", "acos", "atan")
+    ),
+    ("atan2(x, y)", "atan2(x, y)", "all but tsql"),
+    # Gaps and choices.
+    ("ifnull(a, b)", "coalesce(a, b)", "all but postgres tsql oracle"),
+    ("nvl(a, b)", "coalesce(a, b)", "mysql snowflake spark oracle plain"),
+    ("isnull(a, b)", "coalesce(a, b)", "tsql"),
+    ("isnull(a)", "a IS NULL", "mysql spark"),
+    ("nvl2(a, b, c)", "CASE WHEN a IS NULL THEN c ELSE b END", "snowflake spark oracle"),
+    ("zeroifnull(x)", "coalesce(x, 0)", "snowflake"),
+    ("nullifzero(x)", "nullif(x, 0)", "snowflake"),
+    ("if(k, a, b)", "CASE WHEN k THEN a ELSE b END", "duckdb mysql bigquery spark"),
+    ("iif(k, a, b)", "CASE WHEN k THEN a ELSE b END", "sqlite tsql plain"),
+    ("iff(k, a, b)", "CASE WHEN k THEN a ELSE b END", "snowflake spark"),
+    # Text.
+    ("lower(s)", f"translate(s, '{ASCII}', '{ASCII.lower()}')", "sqlite"),
+    ("upper(s)", f"translate(s, '{ASCII.lower()}', '{ASCII}')", "sqlite"),
+    ("lower(s)", "lower(s)", "all"),
+    ("upper(s)", "upper(s)", "all"),
+    ("lcase(s)", "lower(s)", "duckdb mysql spark"),
+    ("ucase(s)", "upper(s)", "duckdb mysql spark"),
+    ("length(s)", "strlen(s)", "mysql"),
+    ("length(s)", "length(s)", "all but tsql"),
+    ("char_length(s)", "length(s)", "duckdb postgres mysql bigquery spark"),
+    ("len(s)", "length(rtrim(s, ' '))", "tsql"),
+    ("len(s)", "length(s)", "duckdb snowflake spark"),
+    *(
+        row
+        for name in ("trim", "ltrim", "rtrim")
+        for row in (
+            (f"{name}(s)", f"{name}(s, ' \t\n\r\xa0')", "bigquery"),
+            (f"{name}(s)", f"{name}(s, ' ')", "all but duckdb"),
+            (f"{name}(s)", f"{name}(s, ' ')", "plain"),
+            (f"{name}(s)", f"{name}(s)", "duckdb"),
+            (f"{name}(s, t)", f"{name}(s, t)", "duckdb postgres sqlite snowflake bigquery oracle"),
+        )
+    ),
+    ("substr(s, x)", "substr(s, x)", "duckdb"),
+    ("substr(s, x, y)", "substr(s, x, y)", "duckdb"),
+    ("substr(s, p)", "substr(s, p)", "all"),
+    ("substr(s, p, n)", "substr(s, p, n)", "all"),
+    ("substr(s, p, x)", "substr(s, p, CASE WHEN x >= 0 THEN x END)", "postgres tsql"),
+    ("substr(s, -p)", "right(s, p)", "sqlite bigquery spark"),
+    ("substr(s, -p)", "CASE WHEN length(s) < p THEN '' ELSE right(s, p) END", "mysql oracle"),
+    *((f"{name}(s, x)", f"{name}(s, x)", "duckdb postgres") for name in ("left", "right")),
+    *((f"{name}(s, n)", f"{name}(s, n)", "all but sqlite oracle") for name in ("left", "right")),
+    ("replace(s, t, r)", "replace(s, t, r)", "all"),
+    ("reverse(s)", "reverse(s)", "all but sqlite oracle"),
+    ("strpos(s, t)", "strpos(s, t)", "duckdb postgres bigquery"),
+    ("instr(f, g)", "strpos(f, g)", "all but postgres tsql snowflake"),
+    ("position(g, f)", "strpos(f, g)", "duckdb postgres mysql snowflake spark"),
+    ("locate(g, f)", "strpos(f, g)", "mysql spark"),
+    ("charindex(g, f)", "strpos(f, g)", "tsql snowflake"),
+    ("contains(s, t)", "contains(s, t)", "duckdb snowflake spark"),
+    ("starts_with(s, t)", "starts_with(s, t)", "duckdb postgres bigquery"),
+    ("startswith(s, t)", "starts_with(s, t)", "snowflake spark plain"),
+    ("ends_with(s, t)", "ends_with(s, t)", "duckdb bigquery"),
+    ("endswith(s, t)", "ends_with(s, t)", "snowflake spark plain"),
+    ("split_part(s, t, x)", "split_part(s, t, x)", "duckdb postgres"),
+    ("split_part(s, t, p)", "split_part(s, t, p)", "snowflake spark"),
+    # Dates.
+    *(
+        (f"{name}(d)", f"{name}(d)", "duckdb mysql snowflake spark")
+        for name in ("quarter", "dayofyear", "hour", "minute", "second")
+    ),
+    *(
+        (f"{name}(d)", f"{name}(d)", "duckdb mysql snowflake spark tsql")
+        for name in ("year", "month", "day")
+    ),
+    ("dayofmonth(d)", "day(d)", "duckdb mysql snowflake spark"),
+    ("dayofweek(d)", "dayofweek(d)", "duckdb snowflake"),
+    ("dayofweek(d)", "dayofweek(d) + 1", "mysql spark"),
+    ("weekday(d)", "dayofweek(d)", "duckdb"),
+    ("weekday(d)", "isodow(d) - 1", "mysql spark"),
+    ("isodow(d)", "isodow(d)", "duckdb"),
+    ("dayofweekiso(d)", "isodow(d)", "snowflake"),
+    ("week(d)", "week(d)", "duckdb snowflake"),
+    ("week(d)", "(dayofyear(d) + 6 - dayofweek(d)) // 7", "mysql"),
+    ("weekofyear(d)", "week(d)", "duckdb mysql snowflake spark"),
+    ("dayname(d)", "dayname(d)", "duckdb mysql"),
+    ("dayname(d)", "left(dayname(d), 3)", "snowflake"),
+    ("monthname(d)", "monthname(d)", "duckdb mysql"),
+    ("monthname(d)", "left(monthname(d), 3)", "snowflake"),
+    ("date(d)", "CAST(d AS DATE)", "all but tsql oracle"),
+    ("to_date(d)", "CAST(d AS DATE)", "snowflake spark"),
+    ("to_date(d, 'YYYY-MM-DD')", "CAST(d AS DATE)", "postgres snowflake oracle"),
+    ("datetime(d)", "date_trunc('second', d)", "sqlite"),
+    ("timestamp(d)", "CAST(d AS TIMESTAMP)", "mysql bigquery spark"),
+    ("last_day(d)", "last_day(d)", "duckdb mysql snowflake bigquery spark"),
+    ("eomonth(d)", "last_day(d)", "tsql"),
+    ("julianday(d)", "(epoch(d) * 1000 + 210866760000000) / 86400000", "sqlite"),
+    ("unixepoch(d)", "CAST(floor(epoch(d)) AS BIGINT)", "sqlite"),
+    ("unix_timestamp(d)", "epoch(d)", "mysql"),
+    ("unix_timestamp(d)", "CAST(floor(epoch(d)) AS BIGINT)", "spark"),
+    ("unix_seconds(d)", "CAST(floor(epoch(d)) AS BIGINT)", "bigquery spark"),
+    ("strftime('%s', d)", "CAST(floor(epoch(d)) AS BIGINT)", "sqlite"),
+    *(
+        (f"strftime('{form}', d)", f"strftime(d, '{form}')", "sqlite")
+        for form in ("%Y", "%m", "%d", "%H", "%M", "%S", "%w", "%j", "%H:%M", "%Y-%m", "%Y-%m-%d")
+    ),
+    ("datediff(e, d)", "date_diff('day', d, e)", "mysql spark"),
+    ("date_add(d, i)", "d + i", "duckdb mysql bigquery"),
+    ("date_sub(d, i)", "d - i", "mysql bigquery"),
+    *((f"{name}_add(d, i)", "d + i", "bigquery") for name in ("datetime", "timestamp")),
+    *((f"{name}_sub(d, i)", "d - i", "bigquery") for name in ("datetime", "timestamp")),
+    ("date_add(d, x)", "CAST(d AS DATE) + INTERVAL (x) DAY", "spark"),
+    ("date_sub(d, x)", "CAST(d AS DATE) - INTERVAL (x) DAY", "spark"),
+    ("add_months(d, x)", "CAST(d AS DATE) + INTERVAL (x) MONTH", "spark"),
+    # With a unit. `reading` has what these five mean.
+    ("extract(u, a)", "part", "all but sqlite tsql"),
+    ("date_part(u, a)", "part", "duckdb postgres snowflake spark"),
+    ("datepart(u, a)", "part", "duckdb tsql spark"),
+    ("date_diff(u, d, e)", "boundaries", "duckdb"),
+    ("datediff(u, d, e)", "boundaries", "duckdb tsql snowflake"),
+    ("datediff_big(u, d, e)", "boundaries", "tsql"),
+    ("timestampdiff(u, d, e)", "boundaries", "snowflake"),
+    ("date_diff(e, d, u)", "boundaries", "bigquery"),
+    ("datetime_diff(e, d, u)", "boundaries", "bigquery"),
+    ("timestamp_diff(e, d, u)", "whole_units", "bigquery"),
+    ("timestampdiff(u, d, e)", "whole_units", "mysql spark"),
+    ("datediff(u, d, e)", "whole_units", "spark"),
+    ("dateadd(u, x, d)", "shifted", "tsql snowflake spark"),
+    ("timestampadd(u, x, d)", "shifted", "mysql snowflake spark"),
+    ("date_trunc(u, d)", "truncated", "duckdb postgres snowflake spark"),
+    ("datetrunc(u, d)", "truncated", "duckdb tsql"),
+    *(
+        (f"{name}_trunc(d, u)", "truncated", "bigquery")
+        for name in ("date", "datetime", "timestamp")
+    ),
+]
 
-
-def with_reserved_quoted(sql: str) -> str:
-    """Return DuckDB's SQL as it is, unless a column in it has a reserved word as its name."""
-    tree = parse_sql(sql)
-    names = (column.this for column in tree.find_all(exp.Column))
-    reserved = [name for name in names if not name.quoted and name.name.lower() in _reserved()]
-    for name in reserved:
-        name.set("quoted", True)
-    return str(tree.sql("duckdb")) if reserved else sql
-
-
-def in_dialect(sql: str, dialect: str) -> str:
-    """Translate an expression of DuckDB's, refusing one that the dialect lacks."""
-    tree = exp.Paren(this=parse_sql(sql))
-    names = {column.name: None for column in tree.find_all(exp.Column)}
-    if dialect in _INFINITY:
-        for node in reversed(list(tree.dfs())):
-            if (same := _with_same_meaning(node, dialect)) is not node:
-                node.replace(same)
-    tree = with_columns(tree, lambda name: _column(name, dialect))
-    try:
-        with sql_faults():
-            text = str(tree.this.sql(dialect, comments=False, unsupported_level=_RAISE))
-        if dialect == "sqlite":
-            cells = ", ".join(f"NULL AS {quoted(name, '`')}" for name in names) or "1"
-            with closing(sqlite3.connect(":memory:")) as database:
-                database.execute(f"EXPLAIN SELECT {text} FROM (SELECT {cells})")
-    except (RulePruneError, sqlite3.Error) as error:
-        raise RulePruneError(
-            f"{sql[:200]} cannot be written for {dialect}. Put it in a column of the table, or "
-            "write the rules for DuckDB."
-        ) from error
-    return text
-
-
-def _column(name: str, dialect: str) -> Tree:
-    if dialect == "sqlite":
-        return exp.Var(this=identifier(name, dialect))
-    return exp.column(name, quoted=not _is_plain(name))
-
-
-def _with_same_meaning(node: Tree, dialect: str) -> Tree:
-    """Return what means in SQLite or PostgreSQL what a node means in DuckDB."""
-    is_sqlite = dialect == "sqlite"
-    if isinstance(node, exp.Div) and node.expression.find(exp.Column):
-        # One gives NULL for a division by zero and the other fails, where DuckDB gives infinity.
-        template = "CASE WHEN b <> 0 THEN a / b WHEN b = 0 AND a < 0 THEN -{0} "
-        template += "WHEN b = 0 AND a >= 0 THEN {0} END"
-        return _filled(template.format(_INFINITY[dialect]), a=node.this, b=node.expression)
-    if part := _date_part(node):
-        date = (node.expression if isinstance(node, exp.Extract) else node.this).copy()
-        if is_sqlite:
-            text = exp.Anonymous(this="STRFTIME", expressions=[exp.Literal.string(part[1]), date])
-            return exp.cast(text, "int")
-        return exp.Extract(this=exp.var(part[0].upper()), expression=date)
-    if isinstance(node, exp.Round | exp.Mod) and not is_sqlite:
-        node.set("this", exp.Cast(this=node.this, to=exp.DataType.build("decimal")))
-    elif isinstance(node, exp.Mod):  # SQLite's % first cuts off the fractions.
-        return _filled("(a - b * TRUNC(a / b))", a=node.this, b=node.expression)
-    like = node.this if isinstance(node, exp.Escape) else node
-    if isinstance(like, exp.Like | exp.ILike) and not isinstance(node.parent, exp.Escape):
-        escape = "" if like is node else node.expression.name
-        if is_sqlite and isinstance(like, exp.Like) and like.expression.is_string:
-            return _as_glob(like, escape)
-        if not is_sqlite and not escape and "\\" in like.expression.sql():
-            return exp.Escape(this=like.copy(), expression=exp.Literal.string(""))
-    return node
-
-
-def _filled(template: str, **operands: Tree) -> Tree:
-    def operand(name: str) -> Tree:
-        node = operands[name].copy()
-        return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Neg) else node
-
-    return with_columns(parse_sql(template), operand)
-
-
-def _date_part(node: Tree) -> tuple[str, str] | None:
-    if isinstance(node, exp.Extract):
-        return next((part for part in _DATE_PARTS.values() if part[0] == node.name.lower()), None)
-    return _DATE_PARTS.get(type(node))
-
-
-def _as_glob(like: Tree, escape: str) -> Tree:
-    """Write LIKE as GLOB: SQLite's own LIKE ignores letter case."""
-    signs = re.findall(f"(?s){re.escape(escape)}.|." if escape else "(?s).", like.expression.name)
-    pattern = "".join(_GLOB.get(s, f"[{s[-1]}]" if s[-1] in "*?[" else s[-1]) for s in signs)
-    glob = exp.Glob(this=like.this.copy(), expression=exp.Literal.string(pattern))
-    return exp.not_(glob) if like.args.get("negate") else glob
+# How units are spelt, and the parts of a date on which databases differ.
+UNITS = {
+    spelling: unit
+    for unit, spellings in {
+        "year": "yy yyyy yr",
+        "quarter": "qq q qtr",
+        "month": "mm mon mons",
+        "week": "wk ww",
+        "day": "dd d dayofmonth",
+        "hour": "hh h hr",
+        "minute": "mi n min mins",
+        "second": "ss s sec secs",
+    }.items()
+    for spelling in (unit, f"{unit}s", *spellings.split())
+}
+PARTS = [
+    ("second", "microsecond(d) / 1000000", "postgres spark oracle"),
+    *((unit, f"{unit}(d)", "all") for unit in ("year", "month", "day", "hour", "minute", "second")),
+    ("quarter", "quarter(d)", "all but oracle"),
+    ("doy dy dayofyear", "dayofyear(d)", "all but oracle mysql"),
+    ("dow dw dayofweek weekday", "dayofweek(d)", "duckdb postgres snowflake"),
+    ("dow dw dayofweek weekday", "dayofweek(d) + 1", "tsql bigquery spark"),
+    ("isodow dow_iso dayofweek_iso dayofweekiso", "isodow(d)", "duckdb postgres snowflake spark"),
+    ("week", "week(d)", "duckdb postgres snowflake spark"),
+    ("week", "(dayofyear(d) + 6 - dayofweek(d)) // 7", "mysql bigquery"),
+    ("week", "(dayofyear(d) + 12 - dayofweek(d)) // 7", "tsql"),
+    ("isoweek iso_week isowk weekiso", "week(d)", "tsql snowflake bigquery"),
+    ("epoch", "epoch(d)", "duckdb postgres"),
+    ("date", "CAST(d AS DATE)", "bigquery"),
+]

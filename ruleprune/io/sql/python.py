@@ -1,23 +1,82 @@
-"""SQL expressions as Python, for the exported module. A missing value is ``MISSING`` throughout."""
+"""Terms as Python, for the exported module. A missing value is ``MISSING`` throughout."""
 
 import re
 
-from sqlglot import exp
+from ruleprune.core.schema import Attribute
+from ruleprune.io.sql.terms import DATES, NUMBERS, SECONDS, Kinds, Term, UnsupportedError
+from ruleprune.io.sql.writing import (
+    check_arguments,
+    expressing,
+    finite,
+    keys_of,
+    rewritten,
+    term_of,
+)
 
-from ruleprune.core.expressions import Tree, expression_tree
-from ruleprune.errors import RulePruneError
-
+IMPORTS = (
+    "import calendar\nimport math\nimport re\nimport unicodedata\nfrom decimal import Decimal\n"
+)
 # What the written expressions call.
 HELPERS = '''
 
 def known(function, *values):
-    """Apply a function, unless a value is missing."""
-    return MISSING if any(value is MISSING for value in values) else function(*values)
+    """Apply a function to values of one type, unless one is missing."""
+    if any(value is MISSING for value in values):
+        return MISSING
+    if all(hasattr(value, "year") or isinstance(value, str) for value in values):
+        are_text = all(isinstance(value, str) for value in values)
+        return function(*(values if are_text else map(moment, values)))
+    if any(isinstance(value, float) for value in values):
+        values = [float(value) if isinstance(value, Decimal) else value for value in values]
+    return function(*values)
 
 
-def divide(a, b):
-    """Divide as DuckDB does, where even 0 / 0 is greater than any number."""
-    return a / b if b else math.inf * (-1 if a < 0 else 1)
+def plain(value):
+    """Return a cell of NumPy's as Python's."""
+    kind = getattr(getattr(value, "dtype", None), "kind", None)
+    return value if kind is None else (value.astype(kind + "8[us]") if kind in "mM" else value).item()
+
+
+def number(value):
+    if not isinstance(value, str):
+        return value
+    return (int if value.lstrip("-").isdigit() else float)(value) if value.strip() else MISSING
+
+
+def moment(value):
+    """Return a date, or its ISO text, as a time in UTC."""
+    if value is MISSING or value == "":
+        return MISSING
+    time = datetime.fromisoformat(str(value))
+    return time.astimezone(timezone.utc).replace(tzinfo=None) if time.tzinfo else time
+
+
+def minus(a, b):
+    """Subtract numbers, or give the days between two dates."""
+    if re.match(r"\\d{4}-\\d\\d-", str(a)):
+        return known(lambda a, b: (a - b) / timedelta(1), moment(a), moment(b))
+    return known(lambda a, b: a - b, number(a), number(b))
+
+
+def whole(function, a):
+    return a if abs(a) == math.inf else type(a)(function(a))
+
+
+def remainder(a, b):
+    return abs(a) % abs(b) * (-1 if a < 0 else 1)
+
+
+def unbounded(function, *values):
+    try:
+        return function(*values)
+    except OverflowError:
+        return math.inf
+
+
+def add_months(time, months):
+    year, month = divmod(12 * time.year + time.month - 1 + months, 12)
+    day = min(time.day, calendar.monthrange(year, month + 1)[1])
+    return time.replace(year=year, month=month + 1, day=day)
 
 
 def coalesce(*values):
@@ -26,77 +85,166 @@ def coalesce(*values):
 
 def some(*truths):
     """Return SQL's OR."""
-    if any(truth is not MISSING and truth for truth in truths):
-        return True
-    return known(lambda *_: False, *truths)
+    return True if any(truth is True for truth in truths) else known(lambda *_: False, *truths)
 
 
 def every(*truths):
     """Return SQL's AND."""
-    return known(operator.not_, some(*(known(operator.not_, truth) for truth in truths)))
+    return False if any(truth is False for truth in truths) else known(lambda *_: True, *truths)
 
 
-def like(text, pattern):
+def like(text, pattern, escape):
     """Match a pattern of SQL's, in which % is any text and _ any character."""
-    first, *others = (re.escape(part).replace("_", ".") for part in pattern.split("%"))
+    parts = [""]
+    for sign in re.findall(f"(?s){re.escape(escape)}.|." if escape else "(?s).", pattern):
+        if sign == "%":
+            parts.append("")
+        else:
+            parts[-1] += "." if sign == "_" else re.escape(sign[-1])
+    first, *others = parts
     middle = "".join(f"(?=(?P<p{at}>.*?{part}))(?P=p{at})" for at, part in enumerate(others[:-1]))
     return bool(re.fullmatch(first + middle + (".*" + others[-1] if others else ""), text, re.S))
-
-
-def moment(value):
-    return datetime.fromisoformat(str(value))
 '''
-IMPORTS = "import math\nimport operator\nimport re\n"
 
-_FUNCTIONS: dict[type, str] = {
-    **{exp.Add: "operator.add", exp.Sub: "operator.sub", exp.Mul: "operator.mul"},
-    **{exp.EQ: "operator.eq", exp.NEQ: "operator.ne", exp.LT: "operator.lt"},
-    **{exp.LTE: "operator.le", exp.GT: "operator.gt", exp.GTE: "operator.ge"},
-    **{exp.Neg: "operator.neg", exp.Not: "operator.not_", exp.Div: "divide", exp.Like: "like"},
-    **{exp.Mod: "math.fmod", exp.Floor: "math.floor", exp.Ceil: "math.ceil", exp.Abs: "abs"},
-    **{exp.Lower: "str.lower", exp.Upper: "str.upper", exp.Length: "len"},
-    **{exp.StartsWith: "str.startswith", exp.EndsWith: "str.endswith"},
-    exp.Contains: "operator.contains",
-    exp.ILike: "lambda text, pattern: like(text.lower(), pattern.lower())",
-    exp.DayOfWeek: "lambda date: moment(date).isoweekday() % 7",
-    **{
-        kind: f"lambda date: moment(date).{kind.key}"
-        for kind in (exp.Year, exp.Month, exp.Day, exp.Hour, exp.Minute)
-    },
+# What each operator makes of its arguments a, b and c, by what those must be.
+_OF_NUMBERS = {
+    **{op: f"a {op} b" for op in "+-*"},
+    "/": "float(a) / float(b)",
+    "//": "(a - remainder(a, b)) // b if type(a) is type(b) is int else float(a) / float(b)",
+    "%": "remainder(a, b)",
+    "negative": "-a",
+    "ABS": "abs(a)",
+    "SIGN": "(a > 0) - (a < 0)",
+    **{op: f"whole(math.{op.lower()}, a)" for op in ("FLOOR", "CEIL", "TRUNC")},
+    **{op: f"math.{op.lower()}(a)" for op in "SQRT LOG10 SIN COS TAN ASIN ACOS ATAN".split()},  # noqa: SIM905
+    "LN": "math.log(a)",
+    "ATAN2": "math.atan2(a, b)",
+    "EXP": "unbounded(math.exp, a)",
+    "POWER": "unbounded(math.pow, a, b)",
+    "CAST DOUBLE": "float(a)",
+    "CAST BIGINT": "int(a.to_integral_value('ROUND_HALF_UP')) if type(a) is Decimal else round(a)",
 }
-_VARIADIC: dict[type, str] = {exp.Coalesce: "coalesce", exp.And: "every", exp.Or: "some"}
+_OF_DATES = {
+    **{op: f"a.{op.lower()}" for op in ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND")},
+    "MICROSECOND": "a.second * 10**6 + a.microsecond",
+    "DAYOFWEEK": "a.isoweekday() % 7",
+    "DAYOFYEAR": "a.timetuple().tm_yday",
+    "WEEK": "a.isocalendar()[1]",
+    "CAST DATE": "datetime(a.year, a.month, a.day)",
+    "CAST TIMESTAMP": "a",
+    "DATE_DIFF day": "b.toordinal() - a.toordinal()",
+    "ELAPSED": "(b - a).total_seconds()",
+    "SPAN": "a - b",
+}
+_OF_OTHERS = {
+    **{op: f"a {op} b" for op in ("<", "<=", ">", ">=")},
+    "=": "a == b",
+    "<>": "a != b",
+    "NOT": "not a",
+    "||": "a + b",
+    # Letter by letter, since Python would make two of some.
+    **{
+        op: f"''.join(x.{op.lower()}() if len(x.{op.lower()}()) == 1 else x for x in a)"
+        for op in ("LOWER", "UPPER")
+    },
+    "LENGTH": "len(a)",
+    "STRLEN": "len(a.encode())",
+    "TRIM 2": "a.strip(b)",
+    "LTRIM 2": "a.lstrip(b)",
+    "RTRIM 2": "a.rstrip(b)",
+    "SUBSTRING 2": "a[b - 1 :]",
+    "SUBSTRING 3": "a[b - 1 : b - 1 + c]",
+    "REPLACE": "a.replace(b, c) if b else a",
+    "TRANSLATE": "a.translate(str.maketrans(b[: len(c)], c[: len(b)], b[len(c) :]))",
+    "STRIP_ACCENTS": "''.join(x for x in unicodedata.normalize('NFD', a) "
+    "if unicodedata.category(x)[0] != 'M')",
+    "REVERSE": "a[::-1]",
+    "SPLIT_PART": "(a.split(b) + [''] * c)[c - 1]",
+    "STRPOS": "a.find(b) + 1",
+    "REGEXP_MATCHES": "bool(re.search(b, a, re.ASCII))",
+    "EPOCH duration": "a.total_seconds()",
+    "CAST TEXT": "str(a)",
+    "CAST BOOLEAN": "str(a).lower() not in ('false', 'f', 'no', 'n', '0', '0.0')",
+    **{f"DATE_ADD {unit}": f"a + timedelta(seconds=float(b) * {n})" for unit, n in SECONDS.items()},
+    "DATE_ADD month": "add_months(a, b)",
+    "DATE_ADD year": "add_months(a, 12 * b)",
+}
+_VARIADIC = {"COALESCE": "coalesce", "AND": "every", "OR": "some"}
 
 
-def python_source(expression: str) -> str:
-    """Return Python that computes an expression from ``cells``, refusing what it cannot."""
-    try:
-        return _source(expression_tree(expression))
-    except NotImplementedError as error:
-        raise RulePruneError(
-            f"the Python export cannot express {error} in {expression[:200]}. Write SQL or JSON, "
-            "or put it in a column of the table."
-        ) from None
+def python_source(attribute: Attribute, kinds: Kinds) -> str:
+    """Return Python that computes a derived attribute from ``cells``, refusing what it cannot."""
+    with expressing(attribute.name, "Python"):
+        source = _source(finite(term_of(attribute, kinds)))
+        try:
+            compile(source, "rules", "eval")
+        except (SyntaxError, MemoryError, RecursionError):
+            raise UnsupportedError("brackets so deep") from None
+        return source
 
 
-def _source(node: Tree) -> str:
-    node = node.unnest()
-    if isinstance(node, exp.Column):
-        return f"cells[{node.name!r}]"
-    if isinstance(node, exp.Null):
+def _source(term: Term) -> str:
+    op, args = term.op, term.args
+    if op == "column":
+        cell = f"cells[{term.text!r}]"
+        return f"number({cell})" if term.kind in NUMBERS else _dated(cell, term.kind in DATES)
+    if op == "constant":
+        return _constant(term)
+    if op == "NULL":
         return "MISSING"
-    if isinstance(node, exp.Boolean) or (isinstance(node, exp.Literal) and node.is_string):
-        return repr(node.this)
-    if isinstance(node, exp.Literal) and re.fullmatch(r"[\d.]{1,30}(?i:e[-+]?\d\d?)?", node.name):
-        return repr(int(node.name) if node.name.isdigit() else float(node.name))
-    if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
-        return f"({_source(node.this)} is {'not ' * bool(node.args.get('negate'))}MISSING)"
-    if isinstance(node, exp.Cast) and node.to.is_type("boolean") and not node.this.is_string:
-        return f"known(lambda value: bool(float(value)), {_source(node.this)})"
-    if type(node) not in _FUNCTIONS | _VARIADIC or node.args.get("decimals"):
-        raise NotImplementedError(node.sql("duckdb")[:80])
-    parts = [node.this, node.args.get("expression"), *node.expressions]
-    operands = ", ".join(_source(part) for part in parts if part is not None)
-    if type(node) in _VARIADIC:
-        return f"{_VARIADIC[type(node)]}({operands})"
-    source = f"known({_FUNCTIONS[type(node)]}, {operands})"
-    return f"known(operator.not_, {source})" if node.args.get("negate") else source
+    check_arguments(term)
+    sources = list(map(_source, args))
+    if op in _VARIADIC:
+        return f"{_VARIADIC[op]}({', '.join(sources)})"
+    if op == "IS NULL":
+        return f"({sources[0]} is MISSING)"
+    if op == "CASE":
+        pairs = zip(sources[:-1:2], sources[1::2], strict=True)
+        return (
+            f"({''.join(f'{value} if {test} is True else ' for test, value in pairs)}{sources[-1]})"
+        )
+    if op == "NULLIF":
+        test = f"known(lambda a, b: a == b, a, {sources[1]})"
+        return f"(lambda a: MISSING if {test} is True else a)({sources[0]})"
+    if op == "IN":
+        tests = f"(known(lambda a, b: a == b, a, b) for b in [{', '.join(sources[1:])}])"
+        return f"(lambda a: some(*{tests}))({sources[0]})"
+    if op == "-" and {each.kind for each in args} == {None}:
+        return f"minus({', '.join(sources)})"
+    if op == "CAST" and term.kind == "text" and args[0].kind == "date":
+        return f"known(lambda a: str(a)[:10], {sources[0]})"
+    if op == "LIKE":
+        return f"known(like, {', '.join(sources)}, {term.text!r})"
+    if op == "DATE_ADD":
+        sources[0] = _dated(sources[0], args[0].kind is None)
+    if term.kind == "duration" and op != "SPAN":
+        raise UnsupportedError("this duration")
+    letters = ", ".join("abc"[: len(args)])
+    for key in keys_of(term):
+        for functions, convert in (
+            (_OF_NUMBERS, "number"),
+            (_OF_DATES, "moment"),
+            (_OF_OTHERS, ""),
+        ):
+            if key in functions:
+                given = (
+                    source
+                    if each.kind in (*NUMBERS, *DATES) or not convert
+                    else f"{convert}({source})"
+                    for each, source in zip(args, sources, strict=True)
+                )
+                return f"known(lambda {letters}: {functions[key]}, {', '.join(given)})"
+    return _source(rewritten(term))
+
+
+def _dated(source: str, is_date: bool) -> str:
+    return f"moment({source})" if is_date else source
+
+
+def _constant(term: Term) -> str:
+    text, kind = term.text, term.kind
+    if kind == "decimal":
+        return f"Decimal({text!r})"
+    if kind in NUMBERS:
+        return repr(int(text) if re.fullmatch(r"-?\d+", text) else float(text))
+    return str(text == "TRUE") if kind == "boolean" else _dated(repr(text), kind in DATES)

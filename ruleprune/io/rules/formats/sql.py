@@ -39,7 +39,7 @@ class Query:
 
     def __init__(self, text: str, options: ReadOptions) -> None:
         self._text, self._options = text, options
-        self._dialect = Translator(None, options.dialect).dialect
+        self._dialect = Translator(None, options.dialect).grammar
         with sql_faults():
             self._tokens = sqlglot.tokenize(text, read=self._dialect)
         self._kinds = [token.token_type.name for token in self._tokens]

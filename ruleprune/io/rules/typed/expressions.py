@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from ruleprune.core.formula import Formula, Group, Test, tests_in
 from ruleprune.core.schema import Attribute
 from ruleprune.core.values import Vocabulary
-from ruleprune.errors import InputError, RulePruneError, suggestion
+from ruleprune.errors import InputError, LimitError, RulePruneError, suggestion
 from ruleprune.io.rules.parsed import ParsedSet, on_line
 from ruleprune.io.rules.schema import resolve
 
@@ -140,9 +139,12 @@ class Promoter:
 
     def _read(self, test: Test) -> Formula:
         if not test.fault:
-            with suppress(RulePruneError):  # What is wrong with it as a plain test is said later.
+            try:
                 return self.translator.read(_as_sql(test, self._is_word(test)))
-            return test
+            except LimitError:
+                raise
+            except RulePruneError:  # What is wrong with it as a plain test is said later.
+                return test
         try:
             return self.translator.read(test.text)
         except RulePruneError as error:

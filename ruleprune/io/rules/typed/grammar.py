@@ -146,7 +146,8 @@ def _noted_test(tokens: Tokens) -> Formula:
     """Read a test and keep its text, since only the whole file or a table tells if it is SQL."""
     text = text_of(tokens)
     try:
-        if re.search(r"(?i)\sis (?:not )?distinct from\s", text):
+        words = " ".join(token.text for token in tokens if token.kind != "quoted")
+        if re.search(r"(?i)\bis (?:not )?distinct from\b", words):
             return Test(text, "is present", text=text, fault=f"{text[:80]!r} cannot be read.")
         return _with_text(_test(tokens), text)
     except InputError as error:

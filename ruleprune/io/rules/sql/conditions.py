@@ -1,0 +1,346 @@
+"""Rules' conditions in a dialect of SQL: in their authors' words, or else written anew."""
+
+import math
+import re
+from collections.abc import Hashable
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from sqlglot import exp
+
+from ruleprune.core.builder import unpack_rules
+from ruleprune.core.expressions import (
+    parse_sql,
+    readings,
+    sql_faults,
+    tokenize,
+    with_columns,
+)
+from ruleprune.core.formula import Test
+from ruleprune.core.packed import PackedRules
+from ruleprune.core.rule import Rule
+from ruleprune.core.schema import Attribute, Schema
+from ruleprune.core.times import DAY, Time, as_time, to_seconds
+from ruleprune.errors import RulePruneError
+from ruleprune.io.programs import common_type, rendered_bodies, truth_values
+from ruleprune.io.rules.conjunctions import Splitter
+from ruleprune.io.rules.predicates import UNNAMED, Translator
+from ruleprune.io.rules.schema import resolve
+from ruleprune.io.sql.dialects import DUCKDB, Dialect, find_dialect, identifier, is_among
+from ruleprune.io.sql.reading import MOMENT, mark_units, seconds
+from ruleprune.io.sql.terms import Kinds, Term, call, constant, kinds_in
+from ruleprune.io.sql.writing import Writer, Written, expressing, finite, term_of
+from ruleprune.text import rendering
+
+# A chain of n operators is an expression n deep, and SQLite and DuckDB stop at 1,000.
+_LONGEST_CHAIN = 200
+_OPERATORS = {"!=": "<>", "is missing": "IS NULL", "is present": "IS NOT NULL"}
+_TRUTHS: dict[Hashable, tuple[str, str]] = {"true": ("true", "1"), "false": ("false", "0")}
+# Beside a FLOAT column, DuckDB would round a larger whole number to single precision.
+_LARGEST_PLAIN = 2**24
+_SUM = 5  # How tightly a sum binds, which is enough for a side of a comparison.
+
+
+def sql_bodies(rules: PackedRules, dialect: str) -> list[str]:
+    """Write each rule's IF part."""
+    schema, target = rules.schema, find_dialect(dialect)
+    anew = Tests(schema, target)
+    if rules.meta is None or not any(meta and "condition" in meta for meta in rules.meta):
+        return rendered_bodies(rules, anew.dialect)
+    bodies, kinds, by_name = [], kinds_in(schema), Tests(schema, target, by_name=True)
+    for rule in unpack_rules(rules):
+        words = OwnWords(rule, schema, kinds)
+        text = words.edited() if words.suit(target) else None
+        tests = by_name if words.are_in(target) else anew
+        bodies.append(tests.body(rule) if text is None else _without_comments(text, target))
+    return bodies
+
+
+def edited_words(rule: Rule, schema: Schema) -> str:
+    """Return a rule's condition for its owner's file: as it was, but for what has changed."""
+    words = OwnWords(rule, schema, kinds_in(schema))
+    return words.edited() or Tests(schema, words.dialect, by_name=True).body(rule)
+
+
+def sql_operand(attribute: Attribute, dialect: str, schema: Schema | None = None) -> str:
+    """Write an attribute's column or expression."""
+    tests = Tests(schema or Schema([attribute], []), find_dialect(dialect))
+    return tests.operand(attribute).within(_SUM + 2)
+
+
+class OwnWords:
+    """The condition that a rule was read from."""
+
+    def __init__(self, rule: Rule, schema: Schema, kinds: Kinds) -> None:
+        self._rule, self._schema, self._kinds = rule, schema, kinds
+        self._text = words if isinstance(words := rule.meta.get("condition"), str) else ""
+        self._source = rule.meta.get("dialect") or None
+        self._is_named = self._source not in (None, UNNAMED)
+        self.dialect = find_dialect(self._source or "") if self._is_named else DUCKDB
+
+    def are_in(self, dialect: Dialect) -> bool:
+        """Tell whether the words were written for a database."""
+        return self._is_named and self.dialect.name == dialect.name
+
+    def suit(self, dialect: Dialect) -> bool:
+        """Tell whether the words run in a database, and mean there what they do here."""
+        if not (self.are_in(dialect) or (dialect == DUCKDB and not self._is_named)):
+            return False
+        with suppress(RulePruneError):
+            columns = list(parse_sql(self._text, dialect.name).find_all(exp.Column))
+            if any(each.table for each in columns):
+                return False
+            if self._is_named:
+                return True
+            bare = [each.name.lower() for each in columns if not each.this.quoted]
+            own, theirs = self._translator(self._source), self._translator(dialect.name)
+            return (
+                all(identifier(name, dialect.name) == name for name in bare)
+                and own.read(self._text) == theirs.read(self._text)
+                and all(
+                    each.expression in readings(own.inferred[name].expression or "")
+                    for name, each in theirs.inferred.items()
+                    if each.expression
+                )
+            )
+        return False
+
+    def edited(self) -> str | None:
+        """Return the words with today's thresholds, if that makes them say what the rule does."""
+        text, said = self._text, self._read(self._text)
+        if said is None or said == self._rule:
+            return said and text
+        wanted = self._thresholds(self._rule)
+        # From the end, so that the places of the other constants stay.
+        for start, end in reversed(self._constants):
+            wrong = self._thresholds(said) ^ wanted
+            for name, value in sorted(wrong & wanted):
+                number = as_time(value, self._schema[name].dtype)
+                new = f"'{number}'".replace("T", " ") if isinstance(number, Time) else None
+                trial = text[:start] + (new or repr(number).removesuffix(".0")) + text[end:]
+                read = self._read(trial)
+                if read is not None and _is_nearer(
+                    self._thresholds(read), self._thresholds(said), wanted
+                ):
+                    text, said = trial, read
+                    break
+        return text if said == self._rule else None
+
+    @cached_property
+    def _constants(self) -> list[tuple[int, int]]:
+        """Where the numbers, with their signs, and the dates stand in the text."""
+        places = []
+        for before, token in pairwise([None, *tokenize(self._text, self.dialect.name)]):
+            assert token is not None
+            kind = token.token_type.name
+            if kind == "NUMBER" or (kind == "STRING" and MOMENT.fullmatch(token.text)):
+                places.append((token.start, token.end + 1))
+            if kind == "NUMBER" and before and before.text == "-":
+                places.insert(-1, (before.start, token.end + 1))
+        return places
+
+    def _translator(self, dialect: str | None) -> Translator:
+        return Translator(None, dialect, self._kinds or {"": None})
+
+    def _read(self, text: str) -> Rule | None:
+        with suppress(RulePruneError):
+            formula = self._translator(self._source).read(text)
+            splitter = Splitter(
+                lambda test: resolve(test, self._schema[test.name]), len(text), False
+            )
+            if bodies := splitter.alternatives(formula):
+                return Rule(bodies, self._rule.conclusion, linear=self._rule.linear)
+        return None
+
+    def _thresholds(self, rule: Rule) -> set[tuple[str, float]]:
+        return {
+            (each.attribute, to_seconds(end))
+            for each in rule.conditions
+            if self._schema[each.attribute].kind == "numeric"
+            for interval in each.as_intervals()
+            for end in interval[:2]
+            if math.isfinite(end)
+        }
+
+
+def _is_nearer(new: set[Any], old: set[Any], wanted: set[Any]) -> bool:
+    """Tell whether a change gains a wanted threshold, and loses none."""
+    return (new & wanted) > (old & wanted) and not (new - wanted) - old
+
+
+def _without_comments(sql: str, dialect: Dialect) -> str:
+    """Return SQL as it was typed, on one line, and without what could end the text around it."""
+    tokens = [each for each in tokenize(sql, dialect.name) if each.token_type.name != "SEMICOLON"]
+    gaps = [" " * (after.start > before.end + 1) for before, after in pairwise(tokens)]
+    words = [sql[token.start : token.end + 1] for token in tokens]
+    return "".join(word + gap for word, gap in zip(words, [*gaps, ""], strict=True))
+
+
+class Tests:
+    """Writes tests anew. `by_name`, a derived attribute is written as its author had it."""
+
+    def __init__(self, schema: Schema, target: Dialect, by_name: bool = False) -> None:
+        self._schema, self._target, self._by_name = schema, target, by_name
+        self._writer = Writer(target)
+        self._operands: dict[tuple[str, bool], Written] = {}
+        self._types: dict[str, type] = {}
+        self.dialect = rendering.Dialect(self._test, all_of, any_of)
+
+    def body(self, rule: Rule) -> str:
+        """Write a rule's IF part."""
+        return self.dialect.body(
+            [
+                self.dialect.render(
+                    rendering.condition_formula(each, self._schema[each.attribute], "portable")
+                )
+                for each in alternative
+            ]
+            for alternative in rule.alternatives
+        )
+
+    def literal(self, value: Hashable, kind: type) -> str:
+        """Write a value as one of a column of this type."""
+        if value is None:
+            return "NULL"
+        if kind is str:
+            with expressing(repr(value), self._target.title):
+                return self._writer.text(str(value))
+        if kind is bool and not self._target.has_truths:
+            return str(int(bool(value)))
+        text = str(value).removesuffix(".0").upper()
+        is_plain = re.fullmatch(r"-?\d+", text) and abs(int(text)) <= _LARGEST_PLAIN
+        return text if kind is not float or is_plain else double(value)
+
+    def operand(self, attribute: Attribute, as_truth: bool = False) -> Written:
+        """Write an attribute's column or expression. A duration is in seconds, but for DuckDB."""
+        key = attribute.name, as_truth
+        if key not in self._operands:
+            with expressing(attribute.name, self._target.title):
+                self._operands[key] = self._operand(attribute, as_truth)
+        return self._operands[key]
+
+    @cached_property
+    def _kinds(self) -> Kinds:
+        return kinds_in(self._schema)
+
+    def _is(self, names: str) -> bool:
+        return is_among(self._target, names)
+
+    def _has_own_words(self, attribute: Attribute) -> bool:
+        return self._by_name and attribute.expression not in (None, attribute.name)
+
+    def _operand(self, attribute: Attribute, as_truth: bool) -> Written:
+        target, expression = self._target, attribute.expression
+        if self._has_own_words(attribute) or (expression and target == DUCKDB):
+            words = (
+                attribute.name if self._has_own_words(attribute) else readings(expression or "")[0]
+            )
+            tree = parse_sql(words, target.name)
+            mark_units(tree)
+            tree = with_columns(tree, lambda name: exp.Var(this=identifier(name, target.name)))
+            with sql_faults():
+                text = tree.sql(target.name)
+            is_sum = isinstance(tree, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Func)
+            return Written(text, _SUM if is_sum and not isinstance(tree, exp.Connector) else 0)
+        term = Term("column", (), None, attribute.name)
+        if expression:
+            term = finite(term_of(attribute, self._kinds, target.divides_whole))
+        if attribute.dtype == "duration" and target != DUCKDB:
+            term = seconds(term)
+        writer = Writer(target, [expression or "", *map(str, attribute.values)])
+        return writer.truth(term) if as_truth else writer.value(term)
+
+    def _test(self, test: Test) -> str:
+        attribute = self._schema[test.name]
+        if attribute.expression and isinstance(test.value, bool):
+            truth = self.operand(attribute, as_truth=True).within(_SUM + 2)
+            return truth if test.value == (test.operator == "=") else f"NOT {truth}"
+        operand, operator = self.operand(attribute), _OPERATORS.get(test.operator, test.operator)
+        if test.value is None:
+            return f"{operand.within(_SUM + 2)} {operator}"
+        if isinstance(test.value, Time):
+            return self._time_test(attribute, operator, test.value)
+        if test.name not in self._types:
+            is_numeric = attribute.kind == "numeric"
+            self._types[test.name] = float if is_numeric else common_type(attribute.values)
+        kind = self._types[test.name]
+        values = [self.literal(value, kind) for value in test.values]
+        is_truth = kind is str or (kind is bool and self._is("sqlite mysql"))
+        if is_truth and not attribute.expression and (truths := truth_values(attribute)):
+            # The column may hold these words, or Booleans, which some databases keep as 1 and 0.
+            text = call("CAST", Term("column", (), None, test.name), text="TEXT")
+            operand = self._writer.value(call("LOWER", text))
+            values = [
+                f"'{w}'" for key, v in truths.items() if v in test.values for w in _TRUTHS[key]
+            ]
+            operator = "in" if operator in ("=", "in") else "not in"
+        elif kind is str and not self._has_own_words(attribute):
+            operand = self._writer.exact_text(operand)
+            values = [self._writer.exact_constant(str(value)) for value in test.values]
+        elif attribute.kind == "numeric" and 2**53 <= abs(test.value) < 2**64:
+            # Here, as in predict, whole numbers must be rounded to floats.
+            cast = self._writer.value(call("CAST", Term("column", text="x"), text="DOUBLE"))
+            operand = Written(cast.text.replace("(x ", f"({operand.text} ", 1))
+        listed = f"({', '.join(values)})" if operator.endswith("in") else values[0]
+        return f"{operand.within(_SUM)} {operator.upper()} {listed}"
+
+    def _time_test(self, attribute: Attribute, operator: str, time: Time) -> str:
+        operand = self.operand(attribute).within(_SUM)
+        if time.is_duration and self._is("all but duckdb") and not self._has_own_words(attribute):
+            return f"{operand} {operator} {double(time.microseconds / 10**6)}"
+        if time.is_duration:
+            amounts = (f"{n:f}".rstrip("0").rstrip(".") + f" {u}" for u, n in time.parts.items())
+            return f"{operand} {operator} INTERVAL '{' '.join(amounts)}'"
+        if self._is("sqlite") or (self._is("duckdb") and not attribute.expression):
+            return _test_of_any_date(operand, operator, time)
+        moment = constant(time.moment.isoformat(" "), "timestamp")
+        if time.microseconds % (DAY * 10**6) == 0:
+            moment = constant(time.moment.date(), "date")
+        if self._is("bigquery"):  # It compares a TIMESTAMP with neither, but text with all.
+            operand = f"CAST({operand} AS DATETIME)"
+        return f"{operand} {operator} {self._writer.value(moment).text}"
+
+
+def _test_of_any_date(column: str, operator: str, time: Time) -> str:
+    """Compare in a way that suits DATE, TIMESTAMP and ISO text, with or without a time of day."""
+    if operator == "=":
+        return all_of([_test_of_any_date(column, side, time) for side in (">=", "<=")])
+    # A column of nanoseconds cannot be compared with a date outside its range.
+    is_midnight = time.microseconds % (DAY * 10**6) == 0
+    if operator in (">=", "<") and is_midnight and 1678 <= time.moment.year < 2262:
+        return f"{column} {operator} '{time}'"
+    # As text, the longest spelling of a moment sorts after all others, and the shortest before.
+    text = time.moment.isoformat(" ", "microseconds")
+    if operator in (">=", "<"):
+        text = str(time).replace("T", " ").removesuffix(":00")
+    return f"REPLACE(CAST({column} AS VARCHAR(40)), 'T', ' ') {operator} '{text}'"
+
+
+def chain(parts: list[str], operator: str) -> str:
+    """Join parts by an operator, in groups if they are many."""
+    while len(parts) > _LONGEST_CHAIN:
+        starts = range(0, len(parts), _LONGEST_CHAIN)
+        parts = [f"({operator.join(parts[at : at + _LONGEST_CHAIN])})" for at in starts]
+    return operator.join(parts)
+
+
+def all_of(parts: list[str]) -> str:
+    """Join conditions by AND."""
+    return chain(parts, " AND ") or "1 = 1"
+
+
+def any_of(parts: list[str]) -> str:
+    """Join conditions by OR."""
+    return f"({chain(parts, ' OR ')})" if len(parts) > 1 else "".join(parts) or "1 = 0"
+
+
+def double(number: Any) -> str:
+    """Spell a number with an exponent: without one it is a DECIMAL, and may round otherwise."""
+    text = repr(number := float(number)).removesuffix(".0")
+    # SQLite can misread a decimal that lies nearly halfway between two floats.
+    if abs(Decimal(text) - Decimal(number)) > 0.495 * math.ulp(number):
+        text = f"{number:.17e}"
+    return text if "e" in text else f"{text}e0"
