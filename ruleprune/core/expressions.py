@@ -282,7 +282,7 @@ def evaluate(
     """Return an expression's value on each row, or its one value if it reads no column.
 
     pandas holds dates as timestamps or as text. They count as dates if `in_days`, and where the
-    expression means nothing otherwise, as ``closed - opened > 30`` does not. Errors give the `name`.
+    expression means nothing otherwise, as ``closed - opened > 30`` does not. Errors give `name`.
     """
     first, *others = readings(expression)
     name = name or first

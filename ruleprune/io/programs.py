@@ -8,6 +8,7 @@ import numpy as np
 from ruleprune.core.decision import positive_position
 from ruleprune.core.packed import PackedRules, unpack_bodies, unpack_conditions
 from ruleprune.core.policies import Mean, Points, Sum, linked
+from ruleprune.core.reasons import ReasonTable, reason_table
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import TIMES
@@ -54,7 +55,8 @@ def truth_values(attribute: Attribute) -> dict[Hashable, Hashable]:
     return found if is_boolean else {}
 
 
-OUTPUTS = ("class", "action", "score", "probability", "rule")
+OUTPUTS = ("class", "action", "score", "probability", "rule", "reasons")
+TOP_REASONS = 4
 
 
 class Output:
@@ -92,10 +94,10 @@ class Output:
                 f"under the policy {policy.name!r}, an export cannot give the {name}. Choose "
                 f"another output, or change the policy to {needs!r} with rules.with_policy(...)."
             )
-        if name in ("score", "probability") and len(classes) > 2:
-            if positive is None and rules.schema.positive is None:
-                raise RulePruneError(f"name the class whose {name} you want with positive=.")
-        self.name, self._set = name, rules
+        is_named = positive is not None or rules.schema.positive is not None
+        if name in ("score", "probability") and len(classes) > 2 and not is_named:
+            raise RulePruneError(f"name the class whose {name} you want with positive=.")
+        self.name, self._set, self._label = name, rules, positive
         self.positive = positive_position(arrays, positive) or 0
         # The cut-off moves the class, and never a score or a probability.
         self.rules = arrays.for_deciding if name == "class" and not is_points else arrays
@@ -148,6 +150,15 @@ class Output:
         signs = np.full(amounts.shape[1], -1.0 * (amounts.shape[1] == 2))
         signs[self.positive] = 1
         return amounts @ signs, float(policy.start(len(signs)) @ signs)
+
+    def reasons(self) -> ReasonTable:
+        """Return all the reasons that the set can give, strongest first."""
+        if self.rules.is_linear.any():
+            raise RulePruneError(
+                "an export cannot rank a linear term among the reasons, since its strength differs "
+                "from row to row. Use rules.reasons(X), or prune without linear terms."
+            )
+        return reason_table(self.rules, self._label)
 
     def tiers(self) -> tuple[list[float], list[Any]]:
         """Return the least totals of a book of points, falling; their results; and one more."""

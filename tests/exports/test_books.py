@@ -146,6 +146,51 @@ def test_scores_and_deciding_rules(run):
     assert list(map(str, run(scored("first"), X, output="rule"))) == deciding.tolist()
 
 
+@pytest.mark.parametrize("policy", ["first", "vote"])
+@pytest.mark.parametrize("link", ["normalise", "softmax"])
+def test_the_cutoff_moves_the_class_and_no_probability(run, policy, link):
+    rules = RuleSet(scored(policy, link), policy=policy, link=link, default="a", positive="a")
+    moved = rules.with_cutoff(0.9)
+    assert run(moved, X) == moved.predict(X).tolist()
+    assert run(moved, X, output="probability") == pytest.approx(rules.predict_proba(X)[:, 0])
+
+
+@pytest.mark.parametrize("policy", ["vote", "unanimous", "dominance"])
+def test_votes_of_three_classes_are_flat(run, policy, tmp_path):
+    tests = [Condition(name, ">", 1) for name in ("amount", "usual", "tries")]
+    listed = map(Rule, zip(tests), ["a", {"b", "a"}, "c"], [0.1, 0.2, 0.3])
+    rules = RuleSet(listed, policy=policy, default="c")
+    assert run(rules, X) == rules.predict(X).tolist()
+    assert "SELECT" not in written(rules, tmp_path)
+
+
+def summed(**options):
+    tests = [Condition(name, ">", end) for name in ("amount", "usual", "tries") for end in (0, 2)]
+    return RuleSet(map(Rule, zip(tests), [30, 5, -10, 20, 10, 40]), policy="sum", **options)
+
+
+def test_points_give_their_total_their_class_and_their_action(run):
+    book = summed(tiers={30: "review", 60: "block"}, default_action="allow")
+    assert run(book, X) == book.predict(X).tolist()
+    assert run(book, X, output="score") == book.points(X).tolist()
+    assert run(book, X, output="action") == book.actions(X).tolist()
+    assert set(book.actions(X)) == {"allow", "review", "block"}
+
+
+def test_a_sum_is_multiplied_by_its_exposure(run):
+    rules = summed(link="log", exposure="mcc")
+    assert run(rules, X) == pytest.approx(rules.predict(X))
+
+
+@pytest.mark.parametrize("rules", [summed(cutoff=30), scored("vote", "softmax"), scored("first")])
+def test_reasons(run, rules):
+    rules = rules.with_stats(X, rules.predict(X))
+    texts = rules.reasons(X).astype({"text": str}).groupby("row")["text"].agg("; ".join)
+    found = run(rules, X, output="reasons")
+    found = ["; ".join(each) if isinstance(each, list) else each or "" for each in found]
+    assert found == texts.reindex(X.index, fill_value="").tolist()
+
+
 @pytest.mark.parametrize(
     ("condition", "name", "options", "message"),
     [

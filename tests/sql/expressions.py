@@ -15,11 +15,13 @@ CONSTANTS = {
     "T": ["'2025-03-01'", "TIMESTAMP '2025-01-31 12:30:00'"],
 }
 COMMON = {
-    "I": "(I + I); (I * I); abs(I); length(S); coalesce(I, 0); nullif(I, 1); CASE WHEN K THEN I ELSE 2 END",
-    "N": "I; (N - N); (x * N); (N / 4); (N / nullif(N, 0)); (I / 2); -y; abs(N); round(N); floor(N); "
-    "sign(N); coalesce(y, 0.5); sqrt(abs(N)); power(N, 2); (I % 3); (I * 0.1); (net + tax)",
-    "S": "lower(S); upper(S); trim(S); ltrim(S); substr(S, 2); substr(S, 1, 2); replace(S, 'a', 'x'); "
-    "coalesce(S, 'ab'); nullif(S, 'ab'); CAST(I AS CHAR_)",
+    "I": "(I + I); (I * I); abs(I); length(S); coalesce(I, 0); nullif(I, 1); "
+    "CASE WHEN K THEN I ELSE 2 END",
+    "N": "I; (N - N); (x * N); (N / 4); (N / nullif(N, 0)); (I / 2); -y; abs(N); round(N); "
+    "floor(N); sign(N); coalesce(y, 0.5); sqrt(abs(N)); power(N, 2); (I % 3); "
+    "(I * 0.1); (net + tax)",
+    "S": "lower(S); upper(S); trim(S); ltrim(S); substr(S, 2); substr(S, 1, 2); "
+    "replace(S, 'a', 'x'); coalesce(S, 'ab'); nullif(S, 'ab'); CAST(I AS CHAR_)",
     "D": "coalesce(d, e)",
     "T": "D",
     "K": "ok; ok = FALSE; ok IS NOT TRUE; S LIKE 'ab%'; S NOT LIKE '_b'; S LIKE 'a\\_%'; "
@@ -55,8 +57,10 @@ OF_DIALECTS = {
     },
     "sqlite": {
         "I": "instr(S, 'b'); CAST(N AS INTEGER); (I / I); CAST(S AS INTEGER); (x % 2); "
-        "CAST(strftime('%w', T) AS INTEGER); (K); iif(K, 1, I); (strftime('%s', t) - strftime('%s', v))",
-        "N": "(N / N); round(x, 1); max(x, y); log(N); ln(N); sqrt(N); (julianday(T) - julianday(T)); "
+        "CAST(strftime('%w', T) AS INTEGER); (K); iif(K, 1, I); "
+        "(strftime('%s', t) - strftime('%s', v))",
+        "N": "(N / N); round(x, 1); max(x, y); log(N); ln(N); sqrt(N); "
+        "(julianday(T) - julianday(T)); "
         "CAST(I AS REAL); ifnull(y, 0.5)",
         "S": "(S || S); substr(S, -2); strftime('%H', T); strftime('%Y-%m', T)",
         "D": "date(T); date(T, '+1 day')",

@@ -13,7 +13,14 @@ from ruleprune.core.policies import Mean, Points, Sum
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import TIMES, Time
-from ruleprune.io.programs import Output, linear_terms, rendered_bodies, tie_order, truth_values
+from ruleprune.io.programs import (
+    TOP_REASONS,
+    Output,
+    linear_terms,
+    rendered_bodies,
+    tie_order,
+    truth_values,
+)
 from ruleprune.text.display import name_texts, summary
 from ruleprune.text.rendering import Dialect, infix
 
@@ -52,6 +59,7 @@ _RESULTS = {
     "score": "a row's score",
     "probability": "the probability of one class",
     "rule": "the rule that decides a row, or None",
+    "reasons": "a list of a row's strongest reasons",
 }
 _SHARES = {
     "softmax": "[{e} ** (total - max(totals.values())) for total in totals.values()]",
@@ -105,7 +113,9 @@ def dump(rules: RuleSet, output: str | None = None, positive: Hashable | None = 
     statements = _writer(wanted)(arrays, tests, wanted)
     imports, helpers, derivation = _derivation([each for each in used if each.expression], rules)
     imports += _IMPORTS * (has_times or bool(imports))
-    imports += "from math import exp\n" * ("exp(" in statements[-1])
+    imports += "from math import exp\n" * (
+        isinstance(arrays.policy, Sum) and rules.link != "identity"
+    )
     is_number = wanted.name == "class" and not rules.classes
     return _MODULE.format(
         summary=summary(packed(rules)).replace("\\", "\\\\").replace('"', '\\"'),
@@ -124,6 +134,8 @@ def dump(rules: RuleSet, output: str | None = None, positive: Hashable | None = 
 def _writer(output: Output) -> Callable[[PackedRules, list[str], Output], list[str]]:
     """Return the function that writes the statements, given each rule's ``if``."""
     policy = output.rules.policy
+    if output.name == "reasons":
+        return _reasons
     if output.name == "score" or isinstance(policy, Sum):
         return _score
     if isinstance(policy, Points):
@@ -171,6 +183,19 @@ def _tiers(rules: PackedRules, tests: list[str], output: Output) -> list[str]:
     for least, result in zip(leasts, results, strict=False):
         lines += [f"if score >= {least}:", f"    return {_literal(result)}"]
     return [*lines, f"return {_literal(results[-1])}"]
+
+
+def _reasons(rules: PackedRules, tests: list[str], output: Output) -> list[str]:
+    table, lines = output.reasons(), []
+    if rules.policy.ranked:
+        texts = {at: [text] for at, text in zip(table.rules.tolist(), table.texts, strict=True)}
+        for at in rules.order:
+            lines += [tests[at], f"    return {texts.get(at, [])}"]
+        return [*lines, f"return {texts.get(-1, [])}"]
+    for at, fires, text in zip(table.rules, table.fires, table.texts, strict=True):
+        lines += [tests[at], *([] if fires else ["    pass", "else:"])]
+        lines.append(f"    reasons.append({text!r})")
+    return ["reasons = []", *lines, f"return reasons[:{TOP_REASONS}]"]
 
 
 def _mean(rules: PackedRules, tests: list[str], output: Output) -> list[str]:

@@ -1,6 +1,7 @@
 """A rule set as one SQL expression, whose value is the prediction."""
 
 from collections.abc import Hashable, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,14 @@ from ruleprune.core.policies import Mean, Points, Sum
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import LimitError, RulePruneError
-from ruleprune.io.programs import LinearTerm, Output, common_type, linear_terms, tie_order
+from ruleprune.io.programs import (
+    TOP_REASONS,
+    LinearTerm,
+    Output,
+    common_type,
+    linear_terms,
+    tie_order,
+)
 from ruleprune.io.rules.predicates import UNNAMED
 from ruleprune.io.rules.sql.conditions import Tests, all_of, any_of, chain, double, sql_bodies
 from ruleprune.io.sql.dialects import DUCKDB, find_dialect, is_among
@@ -78,6 +86,8 @@ class Export:
     def expression(self) -> str:
         """Write the output."""
         rules, wanted = self._rules, self._output
+        if wanted.name == "reasons":
+            return self._reasons()
         if wanted.name == "score" or isinstance(rules.policy, Sum):
             return self._sum()
         if isinstance(rules.policy, Points):
@@ -104,7 +114,7 @@ class Export:
         return [self._tests.literal(value, kind) for value in values]
 
     def _total(self, amounts: Floats, start: float, factors: dict[int, str] | None = None) -> str:
-        """Add up what the firing rules give. The first sum that is written bears their names."""
+        """Add up what the firing rules give."""
         are_whole = not (amounts % 1).any() and not start % 1 and not factors
         terms = []
         if not are_whole and is_among(self._dialect, "postgres snowflake oracle"):
@@ -115,7 +125,6 @@ class Export:
             amount += f" * {factors[at]}" if factors and at in factors else ""
             comment = f"-- {self._names[at]}\n        " if self._names[at] else ""
             terms.append(f"{comment}CASE WHEN {self._bodies[at]} THEN {amount} ELSE 0 END")
-            self._names[at] = ""
         terms += [self._tests.literal(float(start), float)] * bool(start or not terms)
         return f"({chain(terms, _PLUS)})"
 
@@ -214,6 +223,35 @@ class Export:
             is_lowest = all_of([f"{lowest} <= {later}" for later in floors[at + 1 :]])
             cases.append(Case(is_lowest, f"COALESCE({share}, {double(1 / n_classes)})"))
         return cases
+
+    def _reasons(self) -> str:
+        """Give a row's strongest reasons, with semicolons between them, or else NULL."""
+        rules, table = self._rules, self._output.reasons()
+        if rules.policy.ranked:
+            texts = dict(zip(table.rules.tolist(), self._results(table.texts), strict=True))
+            cases = [Case(self._bodies[at], texts.get(at, "NULL")) for at in rules.order]
+            return _case(cases, texts.get(-1, "NULL"))
+        # All reasons are filled up to one width, so that the first few can be cut off by length.
+        signs = set("".join(table.texts))
+        filler = next(
+            sign for sign in map(chr, count(ord("~"))) if sign.isprintable() and sign not in signs
+        )
+        width, literal = max(map(len, table.texts), default=0) + 2, self._tests.literal
+        if self._dialect.empty_is_null and width * len(table.texts) > 4000:
+            raise LimitError(
+                "these reasons pass Oracle's limit of 4,000 characters. Keep fewer rules."
+            )
+        parts = ["''"]
+        for at, fires, text in zip(table.rules, table.fires, table.texts, strict=True):
+            reason = literal(f"; {text}".ljust(width, filler), str)
+            then, otherwise = (reason, "''") if fires else ("''", reason)
+            parts.append(f"CASE WHEN {self._bodies[at]} THEN {then} ELSE {otherwise} END")
+        is_tsql = self._dialect.name == "tsql"
+        joined = chain(parts, "\n  + " if is_tsql else "\n  || ")
+        if self._dialect.name == "mysql":
+            joined = "CONCAT(" + ",\n  ".join(parts) + ")"
+        first = f"{'SUBSTRING' if is_tsql else 'SUBSTR'}({joined},\n  3, {TOP_REASONS * width - 2})"
+        return f"NULLIF(REPLACE({first}, {literal(filler, str)}, ''), '')"
 
 
 def _with_action(result: str, action: str | None) -> str:

@@ -346,7 +346,7 @@ def _is_single(cells: pd.Series) -> bool:
 
 def _is_plain(node: Tree) -> bool:
     inner = (
-        node.this if isinstance(node, exp.Neg) or _is_date(node) and node.key == "cast" else node
+        node.this if isinstance(node, exp.Neg) or (_is_date(node) and node.key == "cast") else node
     )
     return isinstance(inner, exp.Literal | exp.Boolean)
 

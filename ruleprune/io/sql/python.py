@@ -34,7 +34,9 @@ def known(function, *values):
 def plain(value):
     """Return a cell of NumPy's as Python's."""
     kind = getattr(getattr(value, "dtype", None), "kind", None)
-    return value if kind is None else (value.astype(kind + "8[us]") if kind in "mM" else value).item()
+    if kind in ("m", "M"):
+        value = value.astype(kind + "8[us]")
+    return value.item() if kind else value
 
 
 def number(value):

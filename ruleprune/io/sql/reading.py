@@ -442,7 +442,7 @@ class Reader:
         named = getattr(to.this, "name", "")
         kind = next((own for form, own in _CASTS.items() if re.fullmatch(form, named)), None)
         sizes = [each.name for each in to.expressions]
-        op = "TRY_CAST" if may_fail or self._is("spark") and a.kind == "text" else "CAST"
+        op = "TRY_CAST" if may_fail or (self._is("spark") and a.kind == "text") else "CAST"
         if named == "INTERVAL" and a.is_constant:
             return _amounts(a.text)
         if kind is None or (self._is("sqlite") and kind not in ("BIGINT", "DOUBLE", "TEXT")):
@@ -736,10 +736,8 @@ def mark_units(tree: Tree) -> None:
         for letters in _with_units().get(name, ()):
             if len(letters) == len(nodes) and not any(each.is_string for each in nodes[:1]):
                 unit = nodes[letters.index("u")]
-                is_known = (
-                    unit.name.lower() in UNITS
-                    or letters[0] == "u"
-                    and len(_with_units()[name]) == 1
+                is_known = unit.name.lower() in UNITS or (
+                    letters[0] == "u" and len(_with_units()[name]) == 1
                 )
                 if isinstance(unit, exp.Column) and not unit.table and is_known:
                     unit.replace(exp.var(unit.name.upper()))
@@ -897,7 +895,7 @@ def _whole(x: Term) -> Term:
     """Give a number without a fraction the type of whole numbers."""
     return (
         x
-        if x.is_constant or x.op == "CAST" and x.kind == "integer"
+        if x.is_constant or (x.op == "CAST" and x.kind == "integer")
         else call("CAST", x, text="BIGINT")
     )
 

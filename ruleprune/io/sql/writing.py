@@ -216,7 +216,8 @@ _SPELLINGS: dict[str, dict[str, str]] = {
         "sqlite": "ROUND((JULIANDAY({1}) - JULIANDAY({0})) * 86400000) / 1000",
         "tsql": "DATEDIFF_BIG(microsecond, {0}, {1}) / 1e6",
         "snowflake": "DATEDIFF(microsecond, {0}, {1}) / 1e6",
-        "bigquery": "DATETIME_DIFF(CAST({1} AS DATETIME), CAST({0} AS DATETIME), MICROSECOND) / 1e6",
+        "bigquery": "DATETIME_DIFF(CAST({1} AS DATETIME), CAST({0} AS DATETIME), "
+        "MICROSECOND) / 1e6",
         "oracle": "ROUND((CAST({1} AS DATE) - CAST({0} AS DATE)) * 86400)",
     },
     "EPOCH duration": {"postgres": "EXTRACT(EPOCH FROM {0})"},

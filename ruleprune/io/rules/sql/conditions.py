@@ -112,7 +112,7 @@ class OwnWords:
         """Return the words with today's thresholds, if that makes them say what the rule does."""
         text, said = self._text, self._read(self._text)
         if said is None or said == self._rule:
-            return said and text
+            return None if said is None else text
         wanted = self._thresholds(self._rule)
         # From the end, so that the places of the other constants stay.
         for start, end in reversed(self._constants):
