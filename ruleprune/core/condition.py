@@ -156,10 +156,10 @@ def _threshold(attribute: str, value: Any) -> float:
             f"{attribute!r} is compared as a number, but {value!r} is none. Give a number or a "
             "date, or declare the attribute nominal or ordinal."
         )
-    if isinstance(whole := plain(value), int) and whole != number:
+    if isinstance(whole := plain(value), int) and abs(whole) >= 2**53:
         raise RulePruneError(
             f"{attribute!r} is compared as a number with {whole}, which has more digits than a "
-            "number keeps. Round it, or declare the attribute nominal and test it with = or in."
+            "number keeps. Give a float, or declare the attribute nominal and test it with =."
         )
     return number
 

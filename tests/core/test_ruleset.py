@@ -25,7 +25,7 @@ PREDICTED = ["yes", "maybe", "no"]
         X.to_numpy(),
         X.to_numpy().tolist(),
         pd.DataFrame(X.to_numpy()),
-        X.rename(columns={"height": " height "}).replace("red", "red "),
+        X.rename(columns={"height": " height "}),
     ],
 )
 def test_columns_meet_by_name_and_values_by_value(table):
@@ -40,10 +40,10 @@ def test_every_kind_of_gap_fails_every_test_but_the_word_none_is_a_value(gap):
     assert rules.covers(table).toarray().tolist() == [[0, 0, 0, 1], [1, 0, 1, 0]]
 
 
-def test_numbers_meet_across_spellings_but_codes_do_not():
+def test_a_number_meets_its_text_but_two_texts_must_be_equal():
     rules = RuleSet([Rule([Condition("c", "=", "1")], "hit")], default="miss")
     table = pd.DataFrame({"c": [1, 1.0, "1.0", "01"]}, dtype=object)
-    assert rules.predict(table).tolist() == ["hit", "hit", "hit", "miss"]
+    assert rules.predict(table).tolist() == ["hit", "hit", "miss", "miss"]
 
 
 def test_a_value_in_another_letter_case_warns():

@@ -63,6 +63,16 @@ def test_a_set_of_version_2_reads_back(path, suffix):
         assert back.measure("lift").tolist() == book().measure("lift").tolist()
 
 
+def test_text_values_match_as_they_did_when_they_were_stored(path, suffix):
+    padded = pd.DataFrame({"age": [30], "job": ["c "]})
+    old = rp.read_rules(Path(__file__).with_name(f"rules-v2.{suffix}"))
+    rp.write_rules(old, path)
+    assert old.predict(padded).tolist() == rp.read_rules(path).predict(padded).tolist() == ["good"]
+    rp.write_rules(book(), path)
+    with pytest.warns(rp.RulePruneWarning, match="another value"):
+        assert rp.read_rules(path).predict(padded).tolist() == [None]
+
+
 def test_a_plain_set_is_version_2_which_older_releases_read(path):
     plain = RuleSet([Rule([OLD], "bad"), Rule([], "good", name="rest")])[:1]
     rp.write_rules(plain.with_stats(X, ["bad"] * 3, [0.5, 0.5, 2.0]), path)
@@ -168,6 +178,17 @@ def test_a_rarer_class_and_a_negative_weight_stand(path, rule, policy):
     rules = RuleSet([rule, Rule([], "good", scores={"good": 1})], policy=policy)
     rp.write_rules(RuleSet(list(rules), policy=policy), path)
     assert everything(rp.read_rules(path)) == everything(rules)
+
+
+def test_a_long_whole_number_is_a_threshold_only_as_a_float(path):
+    large = float(2**53 + 2)
+    tests = [("<", large), ("in", [3, large]), ("within", rp.Interval(3, large))]
+    schema = Schema([Attribute("id")], ["a"])
+    rules = RuleSet([Rule([Condition("id", *test)], "a") for test in tests], schema)
+    rp.write_rules(rules, path)
+    assert everything(rp.read_rules(path)) == everything(rules)
+    with pytest.raises(rp.RulePruneError, match="more digits than a number keeps"):
+        RuleSet([Rule([Condition("id", "=", 2**60)], "a")], schema)
 
 
 def test_dates_and_durations_read_back(path):

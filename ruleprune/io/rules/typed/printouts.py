@@ -109,7 +109,7 @@ def settle_risks(parsed: ParsedSet, options: ReadOptions) -> bool:
         with on_line(rule.line):
             label, amount = rule.conclusion[2] if is_risk else (None, 0)  # type: ignore[misc]
             if label != positive:
-                raise InputError(f"the other rules add to the risk of {positive!r}. Write this so.")
+                raise InputError(f"each rule must end as in +0.5 to the risk of {positive}.")
         rule.conclusion = is_class(positive if amount >= 0 else other, outcome.name)
         rule.scores = {positive: amount}
     parsed.policy, parsed.link, parsed.names_policy = "vote", "softmax", True

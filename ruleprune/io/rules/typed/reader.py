@@ -5,18 +5,19 @@ import math
 import re
 from bisect import bisect
 from collections.abc import Hashable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
 from ruleprune.core.formula import ALWAYS, Formula, Group, Test, all_of, tests_in
 from ruleprune.core.policies import Policy
 from ruleprune.core.schema import TASKS, Attribute
+from ruleprune.core.values import is_number
 from ruleprune.errors import InputError
 from ruleprune.io.jsondata import parse_meta
 from ruleprune.io.numerals import NUMBER, is_numeral
 from ruleprune.io.rules.conditions import is_title
-from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
+from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line, with_tests
 from ruleprune.io.rules.typed import printouts
 from ruleprune.io.rules.typed.grammar import conjunct, parse_conclusion, parse_formula
 from ruleprune.io.rules.typed.settings import KEYS, apply_setting
@@ -267,6 +268,7 @@ _MAY_CLOSE = re.compile("(?i)else|otherwise")
 _SETTING = re.compile(rf"(?i)({'|'.join(KEYS)}|attribute)\s*+:(?!\s*+if\s)(.*)")
 _CUT_SHORT = re.compile(r"\.\.\. and [\d,]+ more")
 _ID_AND_NAME = re.compile(r"(-?\d{1,18}): (?:(?!IF )(.+?): )?(?=IF )")
+_LONG_WHOLE = re.compile(r"(?<![\d.])\d{16}")
 _SUMMARY = re.compile(r"[\d,]+ rules?, [\d,]+ conditions?; (.*)")
 
 
@@ -435,12 +437,26 @@ def _read_statement(line: str, number: int, parsed: ParsedSet) -> bool:
     is_closed = not _read_plain_rule(line, number, parsed) and _read_rule(
         line, number, parsed, start > 0
     )
+    if parsed.version and len(parsed.rules) > n_rules and _LONG_WHOLE.search(line):
+        numeric = {each.name for each in parsed.attributes if each.kind == "numeric"}
+        parsed.rules[-1].body = with_tests(parsed.rules[-1].body, partial(_as_floats, numeric))
     if heading and len(parsed.rules) > n_rules:
         rule = parsed.rules[-1]
         rule.name = rule.name or (heading[2] and unquoted(heading[2]))
         if "scale" in parsed.notes:  # Outside a print-out, the number only counts the lines.
             rule.id = int(heading[1])
     return is_closed
+
+
+def _as_floats(numeric: set[str], test: Test) -> Test:
+    """Take long whole numbers for the floats that they were, as stored text leaves out ``.0``."""
+    if test.name not in numeric or not all(map(is_number, test.values)):
+        return test
+    if test.operator == "within":
+        low, high = map(float, test.value[:2])
+        return test._replace(value=test.value._replace(low=low, high=high))
+    floats = tuple(map(float, test.values))  # type: ignore[arg-type]
+    return test._replace(value=floats[0] if is_number(test.value) else floats or test.value)
 
 
 def _read_plain_rule(line: str, number: int, parsed: ParsedSet) -> bool:
