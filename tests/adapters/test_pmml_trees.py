@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shutil
 from itertools import count, product
 
@@ -203,3 +204,67 @@ def test_refusals(read, model, message):
 def test_damage(tmp_path):
     (path := tmp_path / "model.pmml").write_text(document(tree(1, complete=True), limited=True))
     checks.assert_survives_damage(path, 60)
+
+
+def in_engine(path):
+    pypmml = pytest.importorskip("pypmml")
+    if not shutil.which("java"):
+        pytest.skip("pypmml needs Java")
+    table = json.dumps({"columns": list("abc"), "data": CELLS})
+    return [row[0] for row in json.loads(pypmml.Model.fromFile(str(path)).predict(table))["data"]]
+
+
+@pytest.mark.parametrize(
+    "treatment",
+    [
+        '"asMissing"',
+        '"asMissing" missingValueReplacement="v"',
+        '"asValue" invalidValueReplacement="u"',
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_invalid_values_are_recoded_as_in_an_engine(treatment, seed, tmp_path):
+    schema = PLAIN.replace('"c"/>', f'"c" invalidValueTreatment={treatment}/>')
+    schema = schema.replace('"a"/>', '"a" invalidValueTreatment="asMissing"/>')
+    text = document(tree(seed, schema=schema, complete=True), limited=True)
+    (path := tmp_path / "tree.pmml").write_text(text)
+    expected = in_engine(path)
+    path.write_text(text.replace('value="2"', 'value="   2"'))
+    assert read_rules(path).predict(ROWS).tolist() == expected
+
+
+def test_return_invalid_holds_for_rows_that_come_later(tmp_path):
+    schema = PLAIN.replace('"c"/>', '"c" invalidValueTreatment="returnInvalid"/>')
+    (path := tmp_path / "tree.pmml").write_text(
+        document(tree(0, schema=schema, complete=True), True)
+    )
+    rules, is_valid = (
+        read_rules(path, data=ROWS.query("c != 'other' and a != 9")),
+        ROWS["c"] != "other",
+    )
+    assert (pd.notna(rules.predict(ROWS)) == is_valid).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_scorecard_adds_the_first_attribute_of_each_characteristic(seed, tmp_path):
+    rng, parts = random.Random(seed), ""
+    for name in "xyz":
+        tests = [predicate(rng), predicate(rng), "<True/>"]
+        bins = "".join(
+            f'<Attribute partialScore="{rng.randint(-9, 40)}">{t}</Attribute>' for t in tests
+        )
+        parts += f'<Characteristic name="{name}">{bins}</Characteristic>'
+    model = (
+        f'<Scorecard functionName="regression" initialScore="100" useReasonCodes="false">{PLAIN}'
+        f"<Characteristics>{parts}</Characteristics></Scorecard>"
+    )
+    text = re.sub(
+        r'(?s)(name="y") optype="cat.*?</DataField>',
+        r'\1 optype="continuous" dataType="double"/>',
+        document(model),
+    )
+    (path := tmp_path / "card.pmml").write_text(text)
+    totals = in_engine(path)
+    assert read_rules(path).predict(ROWS).tolist() == totals
+    flagged = read_rules(path, cutoff=150).predict(ROWS)
+    assert flagged.tolist() == [int(total >= 150) for total in totals]

@@ -56,6 +56,7 @@ def evaluate(path, X):
         cells = [row[name] for name in names]
         hits = [value_of(rule[-1]) for rule in rules if all(map(passes, rule[:-1], cells))]
         is_error = table.get("hitPolicy") == "ANY" and len(set(hits)) > 1
+        hits = [sum(hits)] if table.get("aggregation") == "SUM" else hits
         yield None if is_error else hits[0] if hits else default
 
 
@@ -114,3 +115,30 @@ def test_times(tmp_path, sign, dtype, cells, threshold):
 def test_a_vote_is_refused(tmp_path):
     with pytest.raises(rp.RulePruneError, match="cannot express the policy 'vote'"):
         rp.write_rules(RuleSet([Rule([], "a", 1.0)], policy="vote"), tmp_path / "r.dmn")
+
+
+@settings(max_examples=30)
+@given(rule_sets(["first"], alternatives=True))
+def test_a_sum_counts_each_rule_once(tmp_path_factory, rules):
+    terms = [Rule(rule.alternatives, 2**at) for at, rule in enumerate(rules)]
+    schema = Schema(rules.schema.attributes, (), task="regression")
+    check(
+        RuleSet(terms, schema, "sum", intercept=0.5), ROWS, tmp_path_factory.getbasetemp() / "r.dmn"
+    )
+
+
+def test_actions_and_arithmetic_read_back(tmp_path):
+    text = "id,condition,action\nA,a * 2 - b > 3,block\nB,b > 0,review\nC,else,allow"
+    (tmp_path / "book.csv").write_text(text)
+    rp.write_rules(rp.read_rules(tmp_path / "book.csv"), tmp_path / "r.dmn")
+    X = pd.DataFrame({"a": [9, 0, 0], "b": [1, 1, 0]})
+    assert rp.read_rules(tmp_path / "r.dmn").actions(X).tolist() == ["block", "review", "allow"]
+    (tmp_path / "book.csv").write_text("condition\nemail LIKE '%@x'")
+    with pytest.raises(rp.RulePruneError, match="cannot compute"):
+        rp.write_rules(rp.read_rules(tmp_path / "book.csv"), tmp_path / "r.dmn")
+
+
+def test_a_table_too_large_is_refused(tmp_path):
+    rules = RuleSet([Rule([Condition(f"x{at}", ">", 1)], "a") for at in range(800)])
+    with pytest.raises(rp.RulePruneError, match="limit of 500,000 cells"):
+        rp.write_rules(rules, tmp_path / "r.dmn")

@@ -3,23 +3,31 @@
 import math
 import re
 from collections.abc import Hashable, Iterable
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
+import pandas as pd
 
-from ruleprune.core.formula import Formula, Group, Test
+from ruleprune.core.condition import Condition
+from ruleprune.core.formula import Formula, Group, Test, all_of
 from ruleprune.core.packed import PackedRules, unpack_bodies, unpack_conditions
+from ruleprune.core.policies import Points, Sum
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import DAY, Time
 from ruleprune.core.values import is_number
-from ruleprune.errors import RulePruneError, listing, warn
+from ruleprune.errors import LimitError, RulePruneError, listing, warn
 from ruleprune.io.programs import NOT_IN_XML, XML_DECLARATION, Output
+from ruleprune.io.rules.conjunctions import Splitter
 from ruleprune.text.rendering import condition_formula
 
 SUFFIXES = (".dmn",)
 
+MAX_CELLS = 500_000
+
+_ARITHMETIC = re.compile(r"(?!.*(?://|\*\*|\w\())[\w .()+*/-]+")
 _NAMESPACE = "https://www.omg.org/spec/DMN/20191111/MODEL/"
 _TIME_TYPES: dict[str | None, str] = {
     "date": "date",
@@ -40,31 +48,62 @@ def dump(rules: RuleSet) -> str:
     # A table needs an input, even if no rule tests one.
     names = list(rules.attributes or rules.schema.names[:1]) or ["unused"]
     inputs = [rules.schema[name] if name in rules.schema else Attribute(name) for name in names]
-    *variables, result = _variables([*names, target])
-    if renamed := [f"{a} as {b}" for a, b in zip(names, variables, strict=True) if a != b]:
+    columns = list(dict.fromkeys(column for each in inputs for column in each.columns))
+    *variables, result = _variables([*columns, target])
+    if renamed := [f"{a} as {b}" for a, b in zip(columns, variables, strict=True) if a != b]:
         warn(f"Not every name is one in FEEL. Give the DMN engine {listing(renamed)}.")
+    variable_of = dict(zip(columns, variables, strict=True))
+    rows = _rows(arrays, Output(rules, "class", None).of_each_rule())
+    if len(rows) * len(inputs) > MAX_CELLS:
+        raise LimitError(
+            f"a DMN table of {len(rows):,} rows by {len(inputs):,} inputs passes the limit of "
+            f"{MAX_CELLS:,} cells. Prune the rules first, or write PMML, SQL or Python."
+        )
     root = Element("definitions", xmlns=_NAMESPACE, id="rules", name="rules", exporter="ruleprune")
     root.set("namespace", "urn:ruleprune:rules")
     decision = SubElement(root, "decision", id="decision", name=result)
-    output_type = "number" if rules.schema.is_regression else _common_type(rules.classes)
-    SubElement(decision, "variable", name=result, typeRef=output_type)
-    for at, (attribute, variable) in enumerate(zip(inputs, variables, strict=True)):
+    output_type = _common_type(rules.classes) if rules.classes else "number"
+    has_actions = arrays.actions is not None and hit_policy == "FIRST"
+    SubElement(decision, "variable", name=result, typeRef="Any" if has_actions else output_type)
+    for at, (column, variable) in enumerate(variable_of.items()):
         source = SubElement(root, "inputData", id=f"data-{at}", name=variable)
-        SubElement(source, "variable", name=variable, typeRef=_input_type(attribute))
+        is_tested = column in names and column in rules.schema
+        own_type = _input_type(rules.schema[column]) if is_tested else "number"
+        SubElement(source, "variable", name=variable, typeRef=own_type)
         requirement = SubElement(decision, "informationRequirement")
         SubElement(requirement, "requiredInput", href=f"#data-{at}")
     table = SubElement(decision, "decisionTable", id="table", hitPolicy=hit_policy)
-    for at, (attribute, variable) in enumerate(zip(inputs, variables, strict=True)):
-        column = SubElement(table, "input", id=f"input-{at}", label=attribute.name)
-        _add_text(column, "inputExpression", variable).set("typeRef", _input_type(attribute))
+    for at, attribute in enumerate(inputs):
+        head = SubElement(table, "input", id=f"input-{at}", label=attribute.name)
+        text = _expression(attribute, variable_of)
+        _add_text(head, "inputExpression", text).set("typeRef", _input_type(attribute))
     output = SubElement(table, "output", id="output", label=target, typeRef=output_type)
     if rules.classes:
         _add_text(output, "outputValues", ", ".join(map(_literal, rules.classes)))
-    _add_rules(table, arrays, names, Output(rules, "class", None).of_each_rule())
-    if rules.default is not None and hit_policy == "FIRST":  # Some engines ignore default outputs.
-        _add_rule(table, ["-"] * len(names), rules.default, id="fallback")
+    if has_actions:
+        output.set("name", result)
+        SubElement(
+            table,
+            "output",
+            id="action",
+            name="action" + "_" * (result == "action"),
+            typeRef="string",
+        )
+    if hit_policy == "COLLECT":
+        table.set("aggregation", "SUM")
+        rows.append(_Row({"id": "start"}, {}, arrays.policy.start(1)[0].item(), None))
+    elif (
+        rules.default is not None and hit_policy == "FIRST"
+    ):  # Some engines ignore default outputs.
+        rows.append(_Row({"id": "fallback"}, {}, rules.default, arrays.policy.default_action))
     elif rules.default is not None:
         _add_text(output, "defaultOutputEntry", _literal(rules.default))
+    for row in rows:
+        rule = SubElement(table, "rule", row.attributes)
+        for name in names:
+            _add_text(rule, "inputEntry", row.entries.get(name, "-"))
+        for value in [row.result, row.action or str(row.result)][: 1 + has_actions]:
+            _add_text(rule, "outputEntry", _literal(value))
     indent(root)
     document = tostring(root, "unicode")
     if control := re.search(f'[^"]{{0,40}}[{NOT_IN_XML}]', document):
@@ -76,10 +115,17 @@ def _hit_policy(rules: PackedRules) -> str:
     policy, conclusions = rules.policy, rules.conclusions
     if policy.ranked:
         return "FIRST"
-    if rules.schema.is_regression:
+    if isinstance(policy, Points):
         raise RulePruneError(
-            f"the DMN export writes numbers only as a list, and here {policy.description}. Prune "
-            "with ordered=True (--ordered), or write SQL, Python, PMML or JSON."
+            "a DMN table adds up points, and has no cut-off. Write book.with_cutoff(None), or your "
+            "own file again with like=."
+        )
+    if isinstance(policy, Sum) and policy.link == "identity" and not rules.is_linear.any():
+        return "COLLECT"
+    if not rules.schema.classes:
+        raise RulePruneError(
+            "the DMN export writes numbers only as a list, or as a sum without a link or linear "
+            "terms. Prune with ordered=True (--ordered), or write SQL, Python, PMML or JSON."
         )
     are_single = (conclusions.sets.sum(axis=1)[conclusions.index] == 1).all()
     if policy.vetoes and not policy.adds and are_single:
@@ -105,29 +151,63 @@ def _variables(names: list[str]) -> list[str]:
     return variables
 
 
-def _add_rules(table: Element, rules: PackedRules, names: list[str], results: list[Any]) -> None:
-    """Add a row for each alternative that can fire."""
-    entries = []
-    for condition in unpack_conditions(rules.bodies.table, rules.schema):
+def _expression(attribute: Attribute, variable_of: dict[str, str]) -> str:
+    """Return an input's variable or, for a derived attribute, its arithmetic."""
+    if attribute.expression is None:
+        return variable_of[attribute.name]
+    from ruleprune.core.expressions import evaluate  # sqlglot is slow to import.
+
+    text, columns = attribute.expression, attribute.columns
+    is_plain = (
+        attribute.kind == "numeric"
+        and attribute.dtype not in _TIME_TYPES
+        and _ARITHMETIC.fullmatch(text)
+    )
+    if is_plain and set(re.findall(r"[^\W\d]\w*", text)) <= {variable_of[name] for name in columns}:
+        # In FEEL a division by zero gives null.
+        probes = {
+            name: pd.Series([0.0, *(1.0 * (name != other) for other in columns)])
+            for name in columns
+        }
+        if not np.isinf(evaluate(text, probes).to_numpy(float, na_value=np.nan)).any():
+            return text
+    raise RulePruneError(
+        f"the DMN export cannot compute {attribute.name!r} as it is computed here. Write SQL, "
+        "Python or JSON, or put it in a column of the table."
+    )
+
+
+class _Row(NamedTuple):
+    attributes: dict[str, str]
+    entries: dict[str, str]
+    result: Any
+    action: str | None
+
+
+def _rows(rules: PackedRules, results: list[Any]) -> list[_Row]:
+    """Return a row for each alternative that can fire. In a sum, those of a rule must not meet."""
+
+    @cache
+    def entry(condition: Condition) -> str:
         attribute = rules.schema[condition.attribute]
-        formula = condition_formula(condition, attribute, "portable")
-        entries.append((attribute.name, _entry(formula, attribute.dtype)))
-    bodies = unpack_bodies(rules.bodies, entries)
+        return _entry(condition_formula(condition, attribute, "portable"), attribute.dtype)
+
+    bodies = unpack_bodies(rules.bodies, unpack_conditions(rules.bodies.table, rules.schema))
+    splitter, rows = Splitter(lambda test: test.value, len(rules.bodies.members)), []
     for at in rules.order if rules.policy.ranked else range(len(rules)):
         name = None if rules.names is None else rules.names[at]
-        for number, alternative in enumerate(map(dict, bodies[at])):
-            if all(alternative.values()):
-                row = [alternative.get(each, "-") for each in names]
+        action = None if rules.actions is None else rules.actions[at]
+        alternatives = bodies[at]
+        if isinstance(rules.policy, Sum) and alternatives[1:]:
+            parts = (all_of(Test(c.attribute, "=", c) for c in each) for each in alternatives)
+            alternatives = splitter.alternatives(Group("or", tuple(parts)))
+        for number, alternative in enumerate(alternatives):
+            entries = {condition.attribute: entry(condition) for condition in alternative}
+            if all(entries.values()):
                 id = f"rule-{rules.ids[at]}" + f".{number + 1}" * bool(number)
                 named = {"label": name} if name else {}
-                _add_rule(table, row, results[at], id=id, **named)
-
-
-def _add_rule(table: Element, entries: list[str], label: Hashable, /, **attributes: str) -> None:
-    rule = SubElement(table, "rule", attributes)
-    for entry in entries:
-        _add_text(rule, "inputEntry", entry)
-    _add_text(rule, "outputEntry", _literal(label))
+                rows.append(_Row({"id": id, **named}, entries, results[at], action))
+    return rows
 
 
 def _add_text(parent: Element, tag: str, text: str) -> Element:

@@ -1,5 +1,10 @@
-"""A rule set as PMML: a ``RuleSetModel`` for classes, and a ``MiningModel`` for a number."""
+"""A rule set as PMML.
 
+Engines take a ``RuleSetModel`` for classes only, and give no probabilities from it. So a list with
+probabilities is a ``TreeModel`` of one level, and a ``MiningModel`` adds scores and numbers.
+"""
+
+import json
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from datetime import date
@@ -11,7 +16,7 @@ import numpy as np
 
 from ruleprune.core.formula import Test
 from ruleprune.core.packed import UNKNOWN, PackedRules
-from ruleprune.core.policies import Sum
+from ruleprune.core.policies import Points, Sum, linked
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import DAY, Time
@@ -28,6 +33,7 @@ from ruleprune.io.programs import (
     tie_order,
     truth_values,
 )
+from ruleprune.io.rules.xmltree import parse_xml
 from ruleprune.text.display import name_texts, summary
 from ruleprune.text.rendering import Dialect, finite
 
@@ -43,6 +49,7 @@ _DATE_TYPES: dict[str | None, str] = {"date": "date", "datetime": "dateTime"}
 _CONTROL = re.compile(f"[{NOT_IN_XML}]")
 # Programs differ in how they read anything else inside an <Array>.
 _PLAIN_ITEM = re.compile(r'[^\s"\\]+')
+_NUMBER = {"optype": "continuous", "dataType": "double"}
 _EDGE = 1e-12
 _NORMALISATIONS = {"log": "exp", "logit": "logit"}
 
@@ -55,6 +62,11 @@ def dump(rules: RuleSet) -> str:
         raise RulePruneError(
             f"the PMML export cannot compute {listing(derived)}. Write SQL, Python or JSON, or "
             "put each in a column of the table."
+        )
+    if rules.exposure is not None:
+        raise RulePruneError(
+            f"the PMML export cannot multiply by the exposure {rules.exposure!r}. Write SQL, "
+            "Python or JSON."
         )
     inputs = {at: each for at, each in enumerate(schema.attributes) if not each.expression}
     for name in rules.attributes:
@@ -71,13 +83,20 @@ def dump(rules: RuleSet) -> str:
         _tag("MiningField", name=each.name, invalidValueTreatment="asIs")
         for each in inputs.values()
     ]
-    if schema.is_regression:
+    if not schema.classes:
         fields.append(_input_field(Attribute(target), listed=False))
         model = _numeric_model(arrays, mining, target)
     else:
         outcome = Attribute(target, "nominal", [rules.classes[at] for at in tie_order(arrays)])
         fields.append(_categorical_field(outcome, listed=True))
-        model = _rule_set_model(arrays, [*mining, _target_field(target)])
+        policy, is_scored = arrays.policy, arrays.scores is not None
+        is_moved = policy.cutoff is not None or policy.class_weights is not None
+        if policy.votes and (is_scored or is_moved or policy.link == "softmax"):
+            model = _scoring_model(arrays, mining, target)
+        elif policy.ranked and is_scored:
+            model = _list_model(arrays, [*mining, _target_field(target)])
+        else:
+            model = _rule_set_model(arrays, [*mining, _target_field(target)])
     parts = [
         _tag("Header", _tag("Application", name="ruleprune"), description=summary(arrays)),
         _block("DataDictionary", fields, numberOfFields=len(fields)),
@@ -101,10 +120,240 @@ def _rule_set_model(rules: PackedRules, mining: list[str]) -> str:
     ]
     fallback = {} if rules.default is None else {"defaultScore": label_text(rules.default)}
     model = [
+        _settings(rules),
         _block("MiningSchema", mining),
         _block("RuleSet", members, **fallback, defaultConfidence=1 if fallback else None),
     ]
     return _block("RuleSetModel", model, functionName="classification")
+
+
+def _settings(rules: PackedRules, **further: Any) -> str:
+    """Return what `read_rules` needs and PMML has no place for. Classes are as in the file."""
+    schema, policy = rules.schema, rules.policy
+    order = tie_order(rules)
+    weights = policy.class_weights
+    settings = {
+        "positive": None
+        if rules.positive is None
+        else order.index(schema.classes.index(rules.positive)),
+        "cutoff": policy.cutoff
+        if policy.cutoff is not None or weights is None
+        else weights[order].tolist(),
+        "default action": policy.default_action,
+        **further,
+    }
+    given = {name: value for name, value in settings.items() if value is not None}
+    return _tag("Extension", name="ruleprune", value=json.dumps(given))
+
+
+def _list_model(rules: PackedRules, mining: list[str]) -> str:
+    """Return a tree whose root has a child for each rule, and takes the first that is true."""
+    classes, policy = rules.schema.classes, rules.policy
+    assert rules.scores is not None
+    labels = [_text(label, common_type(classes)) for label in classes]
+
+    def node(content: str, label: int, shares: Floats, id: Any) -> str:
+        for text, share in zip(labels, shares.tolist(), strict=True):
+            content += _tag("ScoreDistribution", value=text, recordCount=share, probability=share)
+        return _tag("Node", content, id=id, score=labels[label])
+
+    bodies, shares, nodes = _predicates(rules), linked(rules.scores, policy.link), ["<True/>"]
+    extensions = _extensions(rules)
+    for at in rules.order.tolist():
+        label = rules.own_classes[at]
+        figures = {"weight": _weight(rules, at), **_counts(rules, at, label), "confidence": None}
+        notes = [_tag("Extension", name=k, value=v) for k, v in figures.items() if v is not None]
+        nodes.append(
+            node("".join([extensions[at], *notes, bodies[at]]), label, shares[at], rules.ids[at])
+        )
+    if policy.default is not None:
+        (fallback,) = policy.shares_of_fallback(len(classes))
+        nodes.append(node("<True/>", policy.default, fallback, "fallback"))
+    if not nodes[1:]:
+        nodes.append(node("<False/>", 0, np.eye(len(classes))[0], "none"))
+    is_best = _criterion(rules) == "weightedMax"
+    parts = [
+        _settings(rules, policy="best" if is_best else "first"),
+        _block("MiningSchema", mining),
+        _block("Node", nodes),
+    ]
+    return _block("TreeModel", parts, functionName="classification")
+
+
+def _scoring_model(rules: PackedRules, inputs: list[str], target: str) -> str:
+    """Return a chain: models that add up scores, and then a tree that decides by them.
+
+    The tree's class follows the cut-off. Its further outputs are the probabilities, or the points.
+    """
+    policy, n_classes, order = rules.policy, len(rules.schema.classes), tie_order(rules)
+    table, start = rules.contributions, policy.start(n_classes)
+    # Of two classes, only the lead of the one that wins ties counts, unless the sums are shares.
+    by_lead = isinstance(policy, Points) or (n_classes == 2 and policy.link == "softmax")
+    if by_lead:
+        sums = {
+            "score": (table[:, order[0]] - table[:, order[1]], start[order[0]] - start[order[1]])
+        }
+    else:
+        sums = {f"score{place}": (table[:, at], start[at]) for place, at in enumerate(order)}
+    factors, moved, ties = policy.decision_terms(n_classes)
+    (fallback,) = policy.shares_of_fallback(n_classes)
+    is_as_start = policy.default == ties[moved[ties].argmax()] and (
+        isinstance(policy, Points)
+        or np.allclose(fallback, linked(start[None], policy.link), 0, 1e-15)
+    )
+    if not is_as_start:  # Then a row on which no rule fires has to be told apart.
+        sums["fired"] = np.ones(len(rules)), 0
+    prefix = "_"
+    while any(name.startswith(prefix) for name in (*rules.schema.names, target)):
+        prefix += "_"
+    bodies = list(map(str.__add__, _extensions(rules), _predicates(rules)))
+    chain = []
+    for name, (amounts, first) in sums.items():
+        # The first sum lists every rule.
+        members = np.flatnonzero(amounts).tolist() if chain else range(len(rules))
+        segments = [
+            _tag("Segment", bodies[at] + _term_model(amounts[at]), id=rules.ids[at])
+            for at in members
+        ]
+        segments.append(_tag("Segment", "<True/>" + _term_model(first), id="start"))
+        output = _tag(
+            "Output", _tag("OutputField", name=prefix + name, isFinalResult="false", **_NUMBER)
+        )
+        chain.append(
+            _block("Segment", ["<True/>", _segmented("sum", segments, inputs, output)], id=name)
+        )
+    decision = _Decision(rules, prefix, list(sums), moved - factors * start, factors)
+    chain.append(
+        _block("Segment", ["<True/>", decision.model(ties.tolist(), target)], id="decision")
+    )
+    settings = _settings(
+        rules,
+        policy="points" if isinstance(policy, Points) else "vote",
+        link=policy.link,
+        default=None if policy.default is None else order.index(policy.default),
+        prior=None if is_as_start or policy.default is None else fallback[order].tolist(),
+        tiers=policy.tiers or None,
+        checksum=parse_xml(chain[-1]).checksum(),
+    )
+    segmentation = _block("Segmentation", chain, multipleModelMethod="modelChain")
+    parts = [settings, _block("MiningSchema", [*inputs, _target_field(target)]), segmentation]
+    return _block("MiningModel", parts, functionName="classification")
+
+
+class _Decision:
+    """The last model of a chain. A class's sum is multiplied by its factor, and shifted."""
+
+    def __init__(
+        self, rules: PackedRules, prefix: str, sums: list[str], shifts: Floats, factors: Floats
+    ) -> None:
+        self._rules, self._prefix, self._sums = rules, prefix, sums
+        self._shifts, self._factors, self._order = shifts, factors, tie_order(rules)
+        classes = rules.schema.classes
+        self._labels = [_text(label, common_type(classes)) for label in classes]
+        self._derived: list[str] = []
+
+    def model(self, ties: list[int], target: str) -> str:
+        """Return the tree, whose nodes stand in the order in which classes win `ties`."""
+        default = self._rules.policy.default
+        tests = [*self._winning(ties)[:-1], "<True/>"]
+        nodes = [
+            _tag("Node", test, score=self._labels[at]) for at, test in zip(ties, tests, strict=True)
+        ]
+        if "fired" in self._sums:
+            nodes = [_block("Node", [self._test("fired", ">", 0), *nodes])]
+            nodes += (
+                [] if default is None else [_tag("Node", "<True/>", score=self._labels[default])]
+            )
+        data_type = _DATA_TYPES[common_type(self._rules.schema.classes)]
+        outputs = [
+            _tag(
+                "OutputField", name=f"predicted_{target}", optype="categorical", dataType=data_type
+            ),
+            *self._outputs(),
+        ]
+        mining = [_tag("MiningField", name=self._prefix + name) for name in self._sums]
+        parts = [
+            _block("MiningSchema", [*mining, _target_field(target)]),
+            _block("Output", outputs),
+            _block("LocalTransformations", self._derived),
+            _block("Node", ["<True/>", *nodes]),
+        ]
+        return _block("TreeModel", parts, functionName="classification")
+
+    def _winning(self, ties: list[int]) -> list[str]:
+        """Return for each class the test that none has more."""
+        if "score" in self._sums:
+            first, second = self._order
+            least = float(self._shifts[second] - self._shifts[first])
+            return [self._test("score", ">=" if ties[0] == first else "<=", least), ""]
+        moved = {
+            at: _apply(
+                "+", _apply("*", self._field(f"score{place}"), self._factors[at]), self._shifts[at]
+            )
+            for place, at in enumerate(self._order)
+        }
+        best = self._derive("best", _apply("max", *moved.values()))
+        for at in ties:
+            self._derive(f"lead{at}", _apply("-", moved[at], best))
+        return [self._test(f"lead{at}", ">=", 0) for at in ties]
+
+    def _outputs(self) -> Iterator[str]:
+        policy = self._rules.policy
+        if isinstance(policy, Points):
+            yield _output("points", self._field("score"))
+            action = _constant(policy.default_action or self._labels[self._order[1]])
+            for least, word in policy.tiers:
+                reached = _apply("greaterOrEqual", self._field("score"), least)
+                action = _apply("if", reached, _constant(word), action)
+            if policy.tiers:
+                yield _output("action", action, optype="categorical", dataType="string")
+            return
+        (fallback,) = policy.shares_of_fallback(len(self._order))
+        for at, share in sorted(zip(self._order, self._shares(), strict=True)):
+            if "fired" in self._sums:
+                share = _apply(
+                    "if", _apply("greaterThan", self._field("fired"), 0), share, fallback[at]
+                )
+            yield _output(f"probability({self._labels[at]})", share)
+
+    def _shares(self) -> list[str]:
+        """Return the probabilities, as `linked` computes them."""
+        if "score" in self._sums:
+            odds = (_apply("exp", _apply("*", self._field("score"), sign)) for sign in (-1, 1))
+            return [_apply("/", 1, _apply("+", 1, against)) for against in odds]
+        sums = [self._field(f"score{place}") for place in range(len(self._order))]
+        if self._rules.policy.link == "softmax":
+            top = self._derive("top", _apply("max", *sums))
+            parts = [_apply("exp", _apply("-", each, top)) for each in sums]
+        else:
+            low = self._derive("low", _apply("min", 0, *sums))
+            parts = [_apply("-", each, low) for each in sums]
+        total = self._derive("total", _apply("sum", *parts))
+        has_votes = _apply("greaterThan", total, 0)
+        return [_apply("if", has_votes, _apply("/", each, total), 1 / len(sums)) for each in parts]
+
+    def _field(self, name: str) -> str:
+        return _tag("FieldRef", field=self._prefix + name)
+
+    def _derive(self, name: str, expression: str) -> str:
+        self._derived.append(_tag("DerivedField", expression, name=self._prefix + name, **_NUMBER))
+        return self._field(name)
+
+    def _test(self, name: str, operator: str, value: float) -> str:
+        return _predicate(Test(self._prefix + name, operator, value), float)
+
+
+def _apply(function: str, *arguments: str | float) -> str:
+    parts = (each if isinstance(each, str) else _constant(float(each)) for each in arguments)
+    return _tag("Apply", "".join(parts), function=function)
+
+
+def _constant(value: str | float) -> str:
+    return _tag("Constant", escape(str(value)), dataType=_DATA_TYPES[type(value)])
+
+
+def _output(name: str, expression: str, **types: str) -> str:
+    return _tag("OutputField", expression, name=name, feature="transformedValue", **_NUMBER | types)
 
 
 def _numeric_model(rules: PackedRules, inputs: list[str], target: str) -> str:
@@ -115,7 +364,7 @@ def _numeric_model(rules: PackedRules, inputs: list[str], target: str) -> str:
     is_mean = not (policy.ranked or isinstance(policy, Sum))
     if is_mean and (weights < 0).any():
         raise RulePruneError("PMML cannot average with negative weights. Write SQL or Python.")
-    predicates, names, segments = _predicates(rules), _name_extensions(rules), []
+    predicates, names, segments = _predicates(rules), _extensions(rules), []
     counted = np.flatnonzero(weights) if is_mean else rules.order
     for at in counted.tolist():
         content = names[at] + predicates[at] + _term_model(rules.values[at], terms.get(at))
@@ -144,9 +393,7 @@ def _through_link(
     name = "sum"
     while name in rules.schema or name == target:
         name += "_"
-    output = _tag(
-        "OutputField", name=name, optype="continuous", dataType="double", isFinalResult="false"
-    )
+    output = _tag("OutputField", name=name, isFinalResult="false", **_NUMBER)
     total = _segmented("sum", segments, inputs, _tag("Output", output))
     link = _regression(
         _tag("MiningField", name=name) + _target_field(target),
@@ -202,18 +449,34 @@ def _predicates(rules: PackedRules) -> list[str]:
     return rendered_bodies(rules, dialect)
 
 
-def _name_extensions(rules: PackedRules) -> list[str]:
-    return [_tag("Extension", name="name", value=name) * bool(name) for name in name_texts(rules)]
+def _extensions(rules: PackedRules) -> list[str]:
+    """Return each rule's name and action."""
+    actions = [None] * len(rules) if rules.actions is None else rules.actions
+    return [
+        "".join(
+            _tag("Extension", name=key, value=text)
+            for key, text in zip(("name", "action"), own, strict=True)
+            if text
+        )
+        for own in zip(name_texts(rules), actions, strict=True)
+    ]
+
+
+def _weight(rules: PackedRules, at: int) -> float | None:
+    return None if rules.weights is None else finite(float(rules.weights[at]))
 
 
 def _simple_rules(rules: PackedRules, criterion: str) -> Iterator[tuple[str, int, dict[str, Any]]]:
     """Yield each PMML rule's content, class and figures; a vote takes one for each class."""
-    bodies = list(map(str.__add__, _name_extensions(rules), _predicates(rules)))
+    bodies = list(map(str.__add__, _extensions(rules), _predicates(rules)))
     if rules.policy.ranked:
         for at in rules.order if criterion == "firstHit" else range(len(rules)):
             label = rules.own_classes[at]
-            weight = None if rules.weights is None else finite(float(rules.weights[at]))
-            figures = {"id": rules.ids[at], "weight": weight, **_counts(rules, at, label)}
+            figures = {
+                "id": rules.ids[at],
+                "weight": _weight(rules, at),
+                **_counts(rules, at, label),
+            }
             yield bodies[at], label, figures
         return
     ties = tie_order(rules)

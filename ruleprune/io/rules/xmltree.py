@@ -1,5 +1,6 @@
 """XML as a tree that knows its lines, without entities and without deep nesting."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -69,6 +70,11 @@ class Element:
                 if child.tag not in children:
                     raise child.fault(f"cannot be read in a <{element.tag}>. Take it out.")
             waiting += element.children
+
+    def checksum(self) -> int:
+        """Return a number that changes with the element's content, and not with its layout."""
+        parts = self.tag, sorted(self.attributes.items()), self.text
+        return zlib.crc32(repr((parts, [child.checksum() for child in self.children])).encode())
 
     def fault(self, problem: str) -> InputError:
         """Return an error that points at the element."""

@@ -67,7 +67,9 @@ class _Sets(Sequence[ParsedSet]):
     """Sets that are made when chosen, so that one that cannot be read does not bar the others."""
 
     def __init__(self, tables: list[DecisionTable], options: ReadOptions) -> None:
-        self._outputs = [(table, at) for table in tables for at in range(len(table.outputs))]
+        self._outputs = [
+            (table, at) for table in tables for at in range(len(table.outputs) - table.has_actions)
+        ]
         self._options = options
 
     def __len__(self) -> int:
@@ -109,6 +111,8 @@ def _table(
     rows = [_row(rule, headings) for rule in element.every("rule")]
     table = DecisionTable(element.line, hit_policy, [], outputs, rows)
     is_own = root.attributes.get("exporter") == "ruleprune"
+    if is_own and element.every("output")[-1].attributes.get("id") == "action":
+        table.has_actions = True
     for each in element.every("input"):
         with on_line(each.line):
             table.inputs.append(_input_name(each, is_own, options, table.expressions))
@@ -117,7 +121,7 @@ def _table(
 
 def _output(element: Element, decision: Element, root: Element) -> Output:
     """Return an output; its values may be listed in its type, or in that of the decision."""
-    own = element.attributes
+    own, is_own = element.attributes, root.attributes.get("exporter") == "ruleprune"
     types = (each.attributes.get("typeRef") for each in (element, *decision.every("variable")))
     type_name = next(filter(None, types), "").rpartition(":")[2]
     allowed = [
@@ -127,7 +131,9 @@ def _output(element: Element, decision: Element, root: Element) -> Output:
         for values in each.every("allowedValues")
     ]
     return Output(
-        own.get("name") or own.get("label") or decision.attributes.get("name", "class"),
+        own.get("label" if is_own else "name")
+        or own.get("label")
+        or decision.attributes.get("name", "class"),
         _text(element.every("outputValues")) or _text(allowed),
         _text(element.every("defaultOutputEntry")),
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ruleprune.core.formula import ALWAYS, Formula, all_of, is_class
+from ruleprune.core.task import REGRESSION
 from ruleprune.errors import InputError, listing
 from ruleprune.io.rules.conditions import number
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
@@ -19,7 +20,9 @@ from ruleprune.io.rules.pmml.fields import (
     tested_names,
     validity,
 )
-from ruleprune.io.rules.pmml.models import read_scorecard, read_segments, read_trees
+from ruleprune.io.rules.pmml.models import read_scorecard, read_trees
+from ruleprune.io.rules.pmml.own import extensions, read_classes, read_segments
+from ruleprune.io.rules.saved_models import refusing_damage
 from ruleprune.io.rules.xmltree import Element, parse_xml
 
 ORDER = 100
@@ -67,18 +70,7 @@ def _model(root: Element, model: Element, options: ReadOptions) -> ParsedSet:
             declare(parsed, field, fields)
             if field["name"] in at_hand:
                 guards += validity(field, fields[field["name"]], options.X)
-    if model.tag == "MiningModel" and "ruleprune" in _applications(root) and not guards:
-        read_segments(model, parsed)
-    elif model.tag == "Scorecard":
-        read_scorecard(root, model, parsed, options.X)
-    elif model.tag != "RuleSetModel":
-        read_trees(root, model, parsed, options.X)
-    else:
-        _read_rule_set(root, model.child("RuleSet"), parsed)
-        if parsed.task == "regression":
-            _as_list_of_numbers(model, parsed)
-        if parsed.policy == "vote":
-            _settle_empty_sums(parsed)
+    _read_rules(root, model, parsed, options)
     for field in model.child("MiningSchema").every("MiningField"):
         with on_line(field.line):
             recode(parsed, field, fields[field["name"]])
@@ -88,6 +80,24 @@ def _model(root: Element, model: Element, options: ReadOptions) -> ParsedSet:
         with on_line(targets.line):
             _rescale(targets.child("Target"), parsed)
     return parsed
+
+
+def _read_rules(root: Element, model: Element, parsed: ParsedSet, options: ReadOptions) -> None:
+    if model.tag == "RuleSetModel":
+        _read_rule_set(root, model.child("RuleSet"), parsed)
+        if model.attributes.get("functionName") == REGRESSION:
+            _as_list_of_numbers(model, parsed)
+        if parsed.policy == "vote":
+            _settle_empty_sums(parsed)
+    if "ruleprune" in extensions(model):
+        with refusing_damage("the extension of ruleprune"):
+            read_classes(model, parsed)
+    elif model.tag == "MiningModel" and "ruleprune" in _applications(root):
+        read_segments(model, parsed)
+    elif model.tag == "Scorecard":
+        read_scorecard(root, model, parsed, options.X)
+    elif model.tag != "RuleSetModel":
+        read_trees(root, model, parsed, options.X)
 
 
 def _applications(root: Element) -> list[str | None]:
@@ -138,7 +148,7 @@ def _settle_empty_sums(parsed: ParsedSet) -> None:
 
 def _abstain_unless(guard: Formula, parsed: ParsedSet, line: int) -> None:
     """Make every rule need valid values, and the default too, which so becomes the last rule."""
-    if parsed.policy == "sum":
+    if parsed.policy in ("sum", "points"):
         parsed.warnings.append(
             "on a value that it declares invalid, the model gives no result, and these rules only "
             "their start."
@@ -190,4 +200,6 @@ def _simple_rule(element: Element, body: Formula) -> ParsedRule:
     figures = {name: number(written[key]) for key, name in names.items() if key in written}
     scores = distribution(element)
     weight = number(written["weight"]) if "weight" in written else None
-    return ParsedRule(element.line, body, is_class(element["score"]), figures, weight, scores)
+    rule = ParsedRule(element.line, body, is_class(element["score"]), figures, weight, scores)
+    rule.action = extensions(element).get("action")
+    return rule

@@ -68,6 +68,7 @@ class DecisionTable:
     outputs: list[Output]
     rows: list[Row]
     by_hand: bool = False
+    has_actions: bool = False  # As its last output, beside the class.
     warnings: list[str] = field(default_factory=list)
     expressions: dict[str, str] = field(default_factory=dict)  # The SQL of inputs that compute.
 
@@ -93,6 +94,7 @@ class DecisionTable:
             and last.body == ALWAYS
             and not (last.name or last.meta)
         ):
+            parsed.default_action = last.action
             default = parsed.rules.pop().conclusion.value  # type: ignore[union-attr]
         parsed.default = None if default is None else is_class(default, output.name)
         words = {str(test.value) for rule in parsed.rules for test in tests_in(rule.conclusion)}
@@ -116,6 +118,9 @@ class DecisionTable:
         for rule, row in zip(parsed.rules, self.rows, strict=True):
             is_count = self.hit_policy == "COLLECT COUNT"
             rule.conclusion = is_class(1 if is_count else self._amount(row))
+        last = parsed.rules[-1] if parsed.rules else None
+        if last and last.body == ALWAYS and not (last.name or last.meta):
+            parsed.intercept = parsed.rules.pop().conclusion.value  # type: ignore[union-attr]
         make_names_unique(parsed.rules, "line")
         return replace(parsed, policy="sum", task=REGRESSION, outcome=Attribute(name))
 
@@ -187,7 +192,10 @@ class DecisionTable:
             tests = [feel.unary_tests(name, entry, self.by_hand) for name, entry in pairs]
         body = all_of(test for test in tests if test != ALWAYS)
         conclusion = is_class(self._output(row, place), self.outputs[place].name)
-        return ParsedRule(row.line, body, conclusion, name=row.name, meta=row.notes or None)
+        action = str(self._output(row, len(self.outputs) - 1)) if self.has_actions else None
+        return ParsedRule(
+            row.line, body, conclusion, name=row.name, meta=row.notes or None, action=action
+        )
 
 
 def _joined_by_name(rules: list[ParsedRule]) -> list[ParsedRule]:

@@ -60,7 +60,8 @@ _HARMLESS = re.compile(
     r"|(?:date |last )?(?:created|added|updated|modified|changed|reviewed|approved)"
     r"(?: at| on| by| date)?"
     # What was measured of it, here or elsewhere.
-    r"|length|n|count|hits|alerts|quality|importance|verdict|kept|trend|.* audit"
+    r"|length|n|count|hits|alerts|quality|importance|verdict|kept|trend|drift|.* audit"
+    r"|(?:fire|alert|hit) rate|labelled|action changes"
     r"|(?:precision|fired|caught|overlaps?|overridden|value (?:caught|share|alone))(?: .*)?"
 )
 _FURTHER = re.compile(r"(?:and(?: if)?|conditions?) ?\d*")
@@ -169,11 +170,16 @@ def check_columns(
     heading: Sequence[str], rows: Sequence[GridRow], used: Collection[int], known: str = ""
 ) -> None:
     """Refuse a column that is filled in, but is neither `used` nor harmless nor `known` by name."""
+    is_audited = any(heading_key(title) in ("verdict", "verdict audit") for title in heading)
     for at, title in enumerate(heading):
         key, cells = heading_key(title), _cells([cells for _, cells in rows], at)
         if at in used or not cells or (known and re.fullmatch(known, key)):
             continue
-        if _HARMLESS.fullmatch(key) or key.replace(" ", "_") in MEASURES:
+        if (
+            _HARMLESS.fullmatch(key)
+            or key.replace(" ", "_") in MEASURES
+            or (is_audited and key == "value")
+        ):
             continue
         if not key and cells == list(dict.fromkeys(filter(is_numeral, cells))) and not at:
             continue  # The numbers of the rows.
