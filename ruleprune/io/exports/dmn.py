@@ -1,6 +1,5 @@
 """A rule set as a DMN decision table."""
 
-import math
 import re
 from collections.abc import Hashable, Iterable
 from functools import cache
@@ -11,17 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.condition import Condition
-from ruleprune.core.formula import Formula, Group, Test, all_of
+from ruleprune.core.formula import Group, Test, all_of
 from ruleprune.core.packed import PackedRules, unpack_bodies, unpack_conditions
 from ruleprune.core.policies import Points, Sum
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
-from ruleprune.core.times import DAY, Time
-from ruleprune.core.values import is_number
 from ruleprune.errors import LimitError, RulePruneError, listing, warn
 from ruleprune.io.programs import NOT_IN_XML, XML_DECLARATION, Output
 from ruleprune.io.rules.conjunctions import Splitter
-from ruleprune.text.rendering import condition_formula
+from ruleprune.io.rules.sheets import feel
 
 SUFFIXES = (".dmn",)
 
@@ -29,16 +26,10 @@ MAX_CELLS = 500_000
 
 _ARITHMETIC = re.compile(r"(?!.*(?://|\*\*|\w\())[\w .()+*/-]+")
 _NAMESPACE = "https://www.omg.org/spec/DMN/20191111/MODEL/"
-_TIME_TYPES: dict[str | None, str] = {
-    "date": "date",
-    "datetime": "date and time",
-    "duration": "days and time duration",
-}
 _KEYWORDS = re.compile(
     "and|or|not|in|if|then|else|for|return|some|every|satisfies|between|instance|of|function"
     "|external|true|false|null"
 )
-_ESCAPED = re.compile(f'["\\\\\t\n\r{NOT_IN_XML}]')
 
 
 def dump(rules: RuleSet) -> str:
@@ -79,7 +70,7 @@ def dump(rules: RuleSet) -> str:
         _add_text(head, "inputExpression", text).set("typeRef", _input_type(attribute))
     output = SubElement(table, "output", id="output", label=target, typeRef=output_type)
     if rules.classes:
-        _add_text(output, "outputValues", ", ".join(map(_literal, rules.classes)))
+        _add_text(output, "outputValues", ", ".join(map(feel.written, rules.classes)))
     if has_actions:
         output.set("name", result)
         SubElement(
@@ -97,13 +88,13 @@ def dump(rules: RuleSet) -> str:
     ):  # Some engines ignore default outputs.
         rows.append(_Row({"id": "fallback"}, {}, rules.default, arrays.policy.default_action))
     elif rules.default is not None:
-        _add_text(output, "defaultOutputEntry", _literal(rules.default))
+        _add_text(output, "defaultOutputEntry", feel.written(rules.default))
     for row in rows:
         rule = SubElement(table, "rule", row.attributes)
         for name in names:
             _add_text(rule, "inputEntry", row.entries.get(name, "-"))
         for value in [row.result, row.action or str(row.result)][: 1 + has_actions]:
-            _add_text(rule, "outputEntry", _literal(value))
+            _add_text(rule, "outputEntry", feel.written(value))
     indent(root)
     document = tostring(root, "unicode")
     if control := re.search(f'[^"]{{0,40}}[{NOT_IN_XML}]', document):
@@ -160,7 +151,7 @@ def _expression(attribute: Attribute, variable_of: dict[str, str]) -> str:
     text, columns = attribute.expression, attribute.columns
     is_plain = (
         attribute.kind == "numeric"
-        and attribute.dtype not in _TIME_TYPES
+        and attribute.dtype not in feel.TIME_TYPES
         and _ARITHMETIC.fullmatch(text)
     )
     if is_plain and set(re.findall(r"[^\W\d]\w*", text)) <= {variable_of[name] for name in columns}:
@@ -189,8 +180,7 @@ def _rows(rules: PackedRules, results: list[Any]) -> list[_Row]:
 
     @cache
     def entry(condition: Condition) -> str:
-        attribute = rules.schema[condition.attribute]
-        return _entry(condition_formula(condition, attribute, "portable"), attribute.dtype)
+        return feel.entry(condition, rules.schema[condition.attribute])
 
     bodies = unpack_bodies(rules.bodies, unpack_conditions(rules.bodies.table, rules.schema))
     splitter, rows = Splitter(lambda test: test.value, len(rules.bodies.members)), []
@@ -216,71 +206,12 @@ def _add_text(parent: Element, tag: str, text: str) -> Element:
     return element
 
 
-def _entry(formula: Formula, dtype: str | None) -> str:
-    """Write an OR of tests on one attribute as unary tests; empty if nothing passes."""
-    parts = formula.parts if isinstance(formula, Group) else (formula,)
-    ranges = [each.parts if isinstance(each, Group) else (each,) for each in parts]
-    tests: list[Any] = [each for each in ranges if each[0].operator != "is missing"]  # type: ignore[union-attr]
-    null = ["null"] * (len(tests) < len(ranges))
-    if tests and (test := tests[0][0]).operator in ("!=", "not in", "is present"):
-        # Null is unequal to every value, so it passes unless it is listed too.
-        excluded = [*map(_literal, test.values), *["null"] * (not null)]
-        return f"not({', '.join(excluded)})" if excluded else "-"
-    return ", ".join([*filter(None, (_range(each, dtype) for each in tests)), *null])
-
-
-def _range(tests: tuple[Test, ...], dtype: str | None) -> str:
-    if tests[0].operator in ("=", "in"):
-        possible = [each for each in tests[0].values if not _is_within_day(each, dtype)]
-        return ", ".join(_literal(each, dtype) for each in possible)
-    bounds = [(test.operator, test.value) for test in tests]
-    # A time of day is cut from a date, which then lies below the true bound.
-    bounds = [
-        ({"<": "<=", ">=": ">"}.get(sign, sign) if _is_within_day(end, dtype) else sign, end)
-        for sign, end in bounds
-    ]
-    signs, ends = [sign for sign, _ in bounds], [_literal(end, dtype) for _, end in bounds]
-    if len(bounds) == 1:
-        return f"{signs[0]} {ends[0]}"
-    return f"{'[' if signs[0] == '>=' else '('}{'..'.join(ends)}{']' if signs[1] == '<=' else ')'}"
-
-
-def _is_within_day(value: Any, dtype: str | None) -> bool:
-    return dtype == "date" and isinstance(value, Time) and value.microseconds % (DAY * 10**6) > 0
-
-
-def _literal(value: Any, dtype: str | None = None) -> str:
-    if isinstance(value, Time):
-        if value.is_duration:
-            return f'duration("{value}")'
-        moment = value.moment.date() if dtype == "date" else value.moment
-        return f'{_TIME_TYPES[dtype]}("{moment.isoformat()}")'
-    match _type(value):
-        case "boolean":
-            return str(value).lower()
-        case "number":  # FEEL has no exponents before DMN 1.5.
-            return (
-                np.format_float_positional(value, trim="-") if type(value) is float else f"{value}"
-            )
-    return f'"{_ESCAPED.sub(_escape, str(value))}"'
-
-
-def _escape(match: re.Match[str]) -> str:
-    return f"\\{match[0]}" if match[0] in '"\\' else f"\\u{ord(match[0]):04x}"
-
-
-def _type(value: Hashable) -> str:
-    if isinstance(value, bool):
-        return "boolean"
-    return "number" if is_number(value) and abs(value) < math.inf else "string"  # type: ignore[arg-type]
-
-
 def _common_type(values: Iterable[Hashable]) -> str:
-    types = set(map(_type, values))
+    types = set(map(feel.type_of, values))
     return types.pop() if len(types) == 1 else "Any"
 
 
 def _input_type(attribute: Attribute) -> str:
     if attribute.kind == "numeric":
-        return _TIME_TYPES.get(attribute.dtype, "number")
+        return feel.TIME_TYPES.get(attribute.dtype, "number")
     return _common_type(attribute.values)

@@ -207,7 +207,7 @@ def _scoring_model(rules: PackedRules, inputs: list[str], target: str) -> str:
     while any(name.startswith(prefix) for name in (*rules.schema.names, target)):
         prefix += "_"
     bodies = list(map(str.__add__, _extensions(rules), _predicates(rules)))
-    chain = []
+    chain: list[str] = []
     for name, (amounts, first) in sums.items():
         # The first sum lists every rule.
         members = np.flatnonzero(amounts).tolist() if chain else range(len(rules))

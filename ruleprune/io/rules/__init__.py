@@ -150,11 +150,14 @@ def read_rules(
     from ruleprune.io.rules.reading import RuleFile
 
     X, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    if y is not None and X is not None:
+    if y is not None and X is not None and not as_labels(y, len(y), gaps=True).hasnans:
         X = Dataset.of(Schema([], [], task=task or TASKS[0]), as_frame(X), y)
     if isinstance(X, Dataset):
         X, y = X.X, X.y
-    X, y = None if X is None else as_frame(X), None if y is None else as_labels(y, len(y))
+    X, y = None if X is None else as_frame(X), None if y is None else as_labels(y, len(y), True)
+    if X is not None and y is not None and y.hasnans:
+        # Rows without a label still tell the columns' types and values.
+        y = as_labels(y, len(X), gaps=True).ffill().bfill() if y.notna().any() else None
     listed = None if classes is None else list(classes)
     options = ReadOptions(
         classes=listed,

@@ -80,6 +80,7 @@ class ParsedSet:
     names_policy: bool = False
     version: int = 0  # Of a file that ruleprune stored, to which a table has nothing to add.
     task: str = "classification"
+    source: Any = None  # The decision table that the rules are of.
     positive: Hashable | None = None  # The class that the rules flag, if the file tells.
 
     def declare(self, declarations: Iterable[Declaration]) -> None:

@@ -23,6 +23,7 @@ from ruleprune.io.rules.schema import unseen_warning
 from ruleprune.io.rules.sheets.actions import flag_by_points
 from ruleprune.io.rules.sheets.workbook import rule_rows
 from ruleprune.io.rules.typed import reader as typed
+from ruleprune.io.tables.header import GridRow
 from ruleprune.io.tables.markdown import without_emphasis
 
 Parser = Callable[[ReadOptions], Sequence[ParsedSet | RuleSet]]
@@ -45,20 +46,21 @@ class RuleFile:
         options: ReadOptions,
         index: int | None,
     ) -> None:
-        self._path, self._options, self._index = path, replace(options, path=path), index
+        self._path, self.options, self._index = path, replace(options, path=path), index
+        self.text, self.rows = text, list[GridRow]()
+        self.source: Any = None  # Of the set that was last read, as in `ParsedSet`.
         with naming(path), on_line(None):
-            found = (
-                _workbook_parser(path, format, options.sheet)
-                if text is None
-                else _parser(path, text, format)
-            )
-        self._format, self._parse = found
+            if text is None:
+                self.rows = rule_rows(path, options.sheet)
+                self.format, self._parse = _workbook_parser(self.rows, format)
+            else:
+                self.format, self._parse = _parser(path, text, format)
 
     @cached_property
     def preview(self) -> ParsedSet | None:
         """The rules as they read without a table, if they do."""
         with suppress(RulePruneError), _collector_paused():
-            parsed = self._parsed(self._options)
+            parsed = self._parsed(self.options)
             return parsed if isinstance(parsed, ParsedSet) else None
         return None
 
@@ -66,11 +68,11 @@ class RuleFile:
         self, X: pd.DataFrame | None = None, y: pd.Series | None = None, classes: Any = None
     ) -> RuleSet:
         """Return the set; the table and the classes supply what the file does not declare."""
-        options = replace(self._options, X=X, y=y, classes=self._options.classes or classes)
+        options = replace(self.options, X=X, y=y, classes=self.options.classes or classes)
         parsed = vars(self).pop("preview", None)
         with naming(self._path), _collector_paused(), on_line(None):
-            consults_table = getattr(readers().get(self._format), "CONSULTS_TABLE", False)
-            is_sheet = self._format in ("csv", "excel")
+            consults_table = getattr(readers().get(self.format), "CONSULTS_TABLE", False)
+            is_sheet = self.format in ("csv", "excel")
             needs_classes = options.cutoff is not None or options.tiers
             if (
                 parsed is None
@@ -100,7 +102,7 @@ class RuleFile:
         sets, index = self._parse(options), self._index
         if not sets:
             raise InputError(
-                f"holds no rules in the format {self._format!r}. Check the file and the format."
+                f"holds no rules in the format {self.format!r}. Check the file and the format."
             )
         if (index is None and len(sets) > 1) or (index or 0) >= len(sets):
             raise InputError(
@@ -108,13 +110,17 @@ class RuleFile:
                 f"from 0 to {len(sets) - 1}."
             )
         if isinstance(chosen := sets[index or 0], ParsedSet):
-            chosen.notes["format"] = self._format
+            chosen.notes["format"] = self.format
+            given = {name: getattr(options, name) for name in ("encoding", "dialect", "sheet")}
+            given |= {"dated": options.dated and str(options.dated), "index": index}
+            if given := {name: value for name, value in given.items() if value is not None}:
+                chosen.notes["options"] = given  # With these, like= reads the file again.
+            self.source = chosen.source
             flag_by_points(chosen, options)
         return chosen
 
 
-def _workbook_parser(path: FilePath, name: str | None, title: str | None) -> tuple[str, Parser]:
-    rows = rule_rows(path, title)
+def _workbook_parser(rows: list[GridRow], name: str | None) -> tuple[str, Parser]:
     for found, reader in readers().items():
         if name in (None, found) and hasattr(reader, "parse_rows") and reader.recognises_rows(rows):
             return found, partial(reader.parse_rows, rows)

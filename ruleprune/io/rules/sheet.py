@@ -72,12 +72,17 @@ def recognises(text: str) -> bool:
 
 def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
     """Read the rules of a CSV file."""
-    rows, n_breaks = list(filled_rows(text)), 0
-    shown = {}
-    for line, cells in rows:  # A cell of several lines stands in one row of a spreadsheet.
+    rows = list(filled_rows(text))
+    return parse_rows(rows, options, rows_as_shown(rows))
+
+
+def rows_as_shown(rows: list[GridRow]) -> dict[int, int]:
+    """Return each line's row in a spreadsheet, where a cell of several lines stands in one."""
+    shown, n_breaks = {}, 0
+    for line, cells in rows:
         shown[line] = line - n_breaks
         n_breaks += sum(cell.count("\n") for cell in cells)
-    return parse_rows(rows, options, shown)
+    return shown
 
 
 def parse_rows(

@@ -55,6 +55,8 @@ def parse(text: str, options: ReadOptions) -> Sequence[ParsedSet]:
     tables = [_table(*found, root, options) for found in _tables_in(root, root)]
     if not tables:
         raise root.fault("has no <decisionTable>. Other kinds of decision cannot be read as rules.")
+    for position, row in enumerate(row for table in tables for row in table.rows):
+        row.position = position
     return _Sets(tables, options)
 
 

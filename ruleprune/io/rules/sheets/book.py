@@ -145,10 +145,10 @@ class Entries:
 
 # What a spreadsheet makes of quotes and signs as they are typed.
 _PLAIN = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "≤": "<=", "≥": ">=", "≠": "<>"})
-_TIER = re.compile(
+TIER = re.compile(
     r"(?i)(?:total|(?:total|risk)?[ _]?(?:points|score)) *(>=|≥|>) *(-?\d+(?:\.\d+)?)"
 )
-_START = re.compile(r"(?i)\(?(?:start|intercept|base(?: ?(?:points|score|line))?)\)?")
+START = re.compile(r"(?i)\(?(?:start|intercept|base(?: ?(?:points|score|line))?)\)?")
 _NOTHING = ("", "-", "–", "none", "n/a", "na", "null", "never")
 _QUOTED_OR_DATE = re.compile(
     r"""'[^']*+'|"[^"]*+"|(?<![\w.])(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?![\w.])"""
@@ -216,7 +216,7 @@ class _Points:
     ) -> None:
         parsed.policy, parsed.task, parsed.outcome = "sum", REGRESSION, Attribute("points")
         self._parsed = parsed
-        has_tiers = any(not e.cells["points"] and _TIER.fullmatch(e.condition) for e in live)
+        has_tiers = any(not e.cells["points"] and TIER.fullmatch(e.condition) for e in live)
         is_decided = has_tiers or options.tiers or options.cutoff is not None
         actions = {entry.action.casefold() for entry in live if entry.cells["points"]}
         if len(actions) > 1 and not is_decided:
@@ -228,7 +228,7 @@ class _Points:
 
     def __call__(self, entry: Entry) -> ParsedRule | None:
         parsed, cell = self._parsed, entry.cells["points"].replace("−", "-").lstrip("'")
-        if not cell and entry.action and (tier := _TIER.fullmatch(entry.condition)):
+        if not cell and entry.action and (tier := TIER.fullmatch(entry.condition)):
             known_action(entry.action)
             least = float(tier[2]) if tier[1] != ">" else math.nextafter(float(tier[2]), math.inf)
             parsed.tiers = {**(parsed.tiers or {}), least: entry.action}
@@ -243,7 +243,7 @@ class _Points:
                 "in a book of points, a rule cannot let a row pass whatever its total. Give it "
                 "enough negative points."
             )
-        if not _START.fullmatch(entry.condition):
+        if not START.fullmatch(entry.condition):
             return ParsedRule(
                 entry.row, NEVER, is_class(float(cell)), shadow=is_shadow(entry.action)
             )

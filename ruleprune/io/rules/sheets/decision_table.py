@@ -56,6 +56,7 @@ class Row:
     entries: list[str]
     name: str | None = None
     notes: dict[str, str] = field(default_factory=dict)
+    position: int = 0  # Among all the rules of an XML file.
 
 
 @dataclass
@@ -71,14 +72,21 @@ class DecisionTable:
     has_actions: bool = False  # As its last output, beside the class.
     warnings: list[str] = field(default_factory=list)
     expressions: dict[str, str] = field(default_factory=dict)  # The SQL of inputs that compute.
+    columns: list[int] = field(default_factory=list)  # Of a sheet, for each entry.
+    # What `parsed` last made: each rule's rows, and each input's attribute.
+    rows_of_rules: list[list[Row]] = field(default_factory=list)
+    attributes: list[str] = field(default_factory=list)
 
     def parsed(self, place: int, options: ReadOptions) -> ParsedSet:
         """Return the rules that give one of the outputs."""
         output, agreeing = self.outputs[place], self.hit_policy in ("UNIQUE", "ANY")
         parsed = ParsedSet("unanimous" if agreeing else "first", warnings=list(self.warnings))
+        parsed.source, self.attributes = self, self.inputs
         with on_line(self.line):
             self._check_hit_policy()
-            parsed.rules = [self._rule(row, place) for row in self._in_order()]
+            rows = self._in_order()
+            parsed.rules = [self._rule(row, place) for row in rows]
+            self.rows_of_rules = [[row] for row in rows]
             values = feel.literals(output.values, self.by_hand)
             parsed.outcome = Attribute(output.name, "nominal", values)
             default = feel.literal(output.default or "null", self.by_hand)
@@ -86,7 +94,7 @@ class DecisionTable:
             if self.hit_policy in _GIVE_TOTALS:
                 return self._as_sum(parsed, output.name, default)
         gives_list = self.hit_policy in _GIVE_LISTS
-        parsed.rules = _joined_by_name(parsed.rules)
+        parsed.rules, self.rows_of_rules = _joined_by_name(parsed.rules, rows)
         last = parsed.rules[-1] if parsed.rules else None
         if (
             not (agreeing or gives_list)
@@ -135,6 +143,7 @@ class DecisionTable:
             (test,) = tests_in(translator.read(f"({sql}) > 0"))
             names[text] = test.name
         parsed.inferred = translator.inferred
+        self.attributes = [names.get(text, text) for text in self.inputs]
         for rule in parsed.rules:
             rule.body = with_tests(rule.body, lambda t: t._replace(name=names.get(t.name, t.name)))
 
@@ -198,11 +207,14 @@ class DecisionTable:
         )
 
 
-def _joined_by_name(rules: list[ParsedRule]) -> list[ParsedRule]:
+def _joined_by_name(
+    rules: list[ParsedRule], rows: list[Row]
+) -> tuple[list[ParsedRule], list[list[Row]]]:
     """Make neighbours of one name and class the alternatives of one rule, as names are unique."""
-    joined, names = [], set()
+    joined, names, groups, remaining = [], set(), [], iter(rows)
     for _, run in groupby(rules, lambda rule: (rule.name or id(rule), rule.conclusion, rule.meta)):
         rule, *others = run
+        groups.append(list(islice(remaining, 1 + len(others))))
         if others:
             rule.body = Group("or", tuple(each.body for each in (rule, *others)))
         if rule.name in names:
@@ -210,7 +222,7 @@ def _joined_by_name(rules: list[ParsedRule]) -> list[ParsedRule]:
         elif rule.name:
             names.add(rule.name)
         joined.append(rule)
-    return joined
+    return joined, groups
 
 
 _SAMPLE = 40
@@ -251,11 +263,12 @@ def recognises(rows: Iterable[GridRow]) -> bool:
 
 def read(grid: Iterable[GridRow], options: ReadOptions | None) -> DecisionTable:
     """Find the hit policy, the inputs and the outputs; without `options`, check nothing."""
-    rows = _tidied(grid)
+    rows, kept = _tidied(grid)
     hit_policy, roles, start = _heading(rows)
     if roles and rows[start - 1][1] is roles and _are_names(rows[start - 1 :], options):
         start -= 1
-    (line, names), *body = rows[start:] if roles else _with_numbers_first(rows[start:])
+    order = list(range(len(kept))) if roles else _with_numbers_first(rows[start:])
+    (line, names), *body = [(line, [cells[at] for at in order]) for line, cells in rows[start:]]
     is_numbered = bool(_hit_policy(names[0]) or _NUMBERING.fullmatch(names[0]))
     numbers = [_number(cells[0]) for _, cells in body]
     if corner := _hit_policy(names[0]):
@@ -288,6 +301,7 @@ def read(grid: Iterable[GridRow], options: ReadOptions | None) -> DecisionTable:
             for number, cells in body[n_above:]
         ],
         by_hand=True,
+        columns=[kept[order[at]] for at in inputs + outputs],
     )
     if options is None:
         return table
@@ -322,8 +336,8 @@ def _are_names(rows: list[GridRow], options: ReadOptions | None) -> bool:
     return False
 
 
-def _tidied(grid: Iterable[GridRow]) -> list[GridRow]:
-    """Return the rows that say something, equally wide and without empty columns."""
+def _tidied(grid: Iterable[GridRow]) -> tuple[list[GridRow], list[int]]:
+    """Return the rows that say something, equally wide, and the columns that are not empty."""
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in grid]
     rows = [row for row in rows if any(row[1]) and not all(map(_RULER.fullmatch, row[1]))]
     full = (cells for _, cells in rows if n_filled(cells) > 1)
@@ -333,7 +347,7 @@ def _tidied(grid: Iterable[GridRow]) -> list[GridRow]:
         kept = [cells[at] if at < len(cells) else "" for at in used]
         # A title may stand in the margin.
         tidied.append((line, kept if any(kept) else ["".join(cells), *kept[1:]]))
-    return tidied
+    return tidied, used
 
 
 def _number(cell: str) -> str:
@@ -341,14 +355,14 @@ def _number(cell: str) -> str:
     return f"{float(cell):.15g}" if is_numeral(cell) else cell
 
 
-def _with_numbers_first(rows: list[GridRow]) -> list[GridRow]:
-    """Move the column that counts the rules below a hit policy or a # to the front."""
+def _with_numbers_first(rows: list[GridRow]) -> list[int]:
+    """Order the columns, with the one first that counts the rules below a hit policy or a #."""
     (_, names), *body = rows
     for at, name in enumerate(names):
         counts = all(_number(cells[at]) == str(n) for n, (_, cells) in enumerate(body, 1))
         if counts and (name == "#" or (_hit_policy(name) and body[2:])):
-            return [(line, [cells[at], *cells[:at], *cells[at + 1 :]]) for line, cells in rows]
-    return rows
+            return [at, *range(at), *range(at + 1, len(names))]
+    return list(range(len(names)))
 
 
 def _hit_policy(cell: str) -> str:

@@ -1,15 +1,31 @@
-"""The simple unary tests and the literals of FEEL, the language of DMN's cells."""
+"""Reading and writing the simple unary tests and the literals of FEEL, the language of DMN's cells."""
 
+import math
 import re
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ruleprune.core.condition import Condition
 from ruleprune.core.formula import ALWAYS, Formula, Group, Test, all_of
+from ruleprune.core.schema import Attribute
+from ruleprune.core.times import DAY, Time
+from ruleprune.core.values import is_number
 from ruleprune.errors import InputError
 from ruleprune.io.numerals import PLAIN_INTEGER, finite_pattern
+from ruleprune.io.programs import NOT_IN_XML
+from ruleprune.text.rendering import condition_formula
 
 DASHES = ("-", "–", "—")
 
+TIME_TYPES: dict[str | None, str] = {
+    "date": "date",
+    "datetime": "date and time",
+    "duration": "days and time duration",
+}
+
+_ESCAPED = re.compile(f'["\\\\\t\n\r{NOT_IN_XML}]')
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _TIME = re.compile(rf"(?:@|(?:date and time|date|duration)\s*+\(\s*+)({_STRING})(?:\s*+\))?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]++)?")
@@ -37,54 +53,54 @@ class _Time(NamedTuple):
     iso: str
 
 
-def unary_tests(name: str, entry: str, by_hand: bool = False) -> Formula:
+def unary_tests(name: str, cell: str, by_hand: bool = False) -> Formula:
     """Return the test that an input entry puts on an attribute.
 
     In a sheet that was filled in `by_hand`, text needs no quotes.
     """
-    entry = _as_feel(entry) if by_hand else entry.strip()
-    if not entry or entry in DASHES:
+    cell = _as_feel(cell) if by_hand else cell.strip()
+    if not cell or cell in DASHES:
         return ALWAYS
-    negation = _NEGATION.fullmatch(entry)
-    items = _items(negation[1] if negation else entry, by_hand)
+    negation = _NEGATION.fullmatch(cell)
+    items = _items(negation[1] if negation else cell, by_hand)
     tests = Group("or", tuple(_test(name, item, by_hand) for item in items))
     return Group("not", (tests,)) if negation else tests
 
 
-def literal(entry: str, by_hand: bool = False) -> Hashable:
+def literal(cell: str, by_hand: bool = False) -> Hashable:
     """Return the value of an output entry, or None for ``null``."""
-    value = _value(_as_feel(entry) if by_hand else entry.strip(), by_hand)
+    value = _value(_as_feel(cell) if by_hand else cell.strip(), by_hand)
     return value.iso if isinstance(value, _Time) else value
 
 
-def literals(entry: str, by_hand: bool = False) -> list[Hashable]:
+def literals(cell: str, by_hand: bool = False) -> list[Hashable]:
     """Return the values of a list, or none if it holds anything else, such as a range."""
     try:
-        values = [literal(item, by_hand) for item in _items(entry, False)]
+        values = [literal(item, by_hand) for item in _items(cell, False)]
     except InputError:
         return []
     return [value for value in dict.fromkeys(values) if value is not None]
 
 
-def _as_feel(entry: str) -> str:
+def _as_feel(cell: str) -> str:
     """Respell the signs that people type, outside quotes."""
     signs = rf"{_STRING}|{'|'.join(_AS_TYPED)}"
-    return re.sub(signs, lambda match: _AS_TYPED.get(match[0], match[0]), entry.strip())
+    return re.sub(signs, lambda match: _AS_TYPED.get(match[0], match[0]), cell.strip())
 
 
-def _items(entry: str, by_hand: bool) -> list[str]:
-    unquoted = re.sub(_STRING, '""', entry)
-    if by_hand and re.search(r"\d,\d", unquoted) and not re.fullmatch(r"\d\d?(,\d\d?){2,}", entry):
+def _items(cell: str, by_hand: bool) -> list[str]:
+    unquoted = re.sub(_STRING, '""', cell)
+    if by_hand and re.search(r"\d,\d", unquoted) and not re.fullmatch(r"\d\d?(,\d\d?){2,}", cell):
         raise InputError(
-            f"{entry[:80]!r} may be a list or one number. Put a blank after each comma of a "
+            f"{cell[:80]!r} may be a list or one number. Put a blank after each comma of a "
             "list, and write a number with a point and no thousands marks."
         )
     items, start = [], 0
-    while start <= len(entry):
-        end = match.end() if (match := _ITEM.match(entry, start)) else start
-        if entry[end : end + 1] == '"':
-            raise InputError(f"a quote is not closed in {entry[:80]!r}. Close it.")
-        items.append(entry[start:end].strip())
+    while start <= len(cell):
+        end = match.end() if (match := _ITEM.match(cell, start)) else start
+        if cell[end : end + 1] == '"':
+            raise InputError(f"a quote is not closed in {cell[:80]!r}. Close it.")
+        items.append(cell[start:end].strip())
         start = end + 1
     return items
 
@@ -167,3 +183,65 @@ def arithmetic(expression: str) -> tuple[str, list[str]]:
                 "the table a column of just that name, or use + - * / abs floor ceiling sqrt."
             )
     return " ".join(pieces), names
+
+
+def entry(condition: Condition, attribute: Attribute) -> str:
+    """Write a condition as unary tests; empty if nothing passes."""
+    formula, dtype = condition_formula(condition, attribute, "portable"), attribute.dtype
+    parts = formula.parts if isinstance(formula, Group) else (formula,)
+    ranges = [each.parts if isinstance(each, Group) else (each,) for each in parts]
+    tests: list[Any] = [each for each in ranges if each[0].operator != "is missing"]  # type: ignore[union-attr]
+    null = ["null"] * (len(tests) < len(ranges))
+    if tests and (test := tests[0][0]).operator in ("!=", "not in", "is present"):
+        # Null is unequal to every value, so it passes unless it is listed too.
+        excluded = [*map(written, test.values), *["null"] * (not null)]
+        return f"not({', '.join(excluded)})" if excluded else "-"
+    return ", ".join([*filter(None, (_range(each, dtype) for each in tests)), *null])
+
+
+def _range(tests: tuple[Test, ...], dtype: str | None) -> str:
+    if tests[0].operator in ("=", "in"):
+        possible = [each for each in tests[0].values if not _is_within_day(each, dtype)]
+        return ", ".join(written(each, dtype) for each in possible)
+    bounds = [(test.operator, test.value) for test in tests]
+    # A time of day is cut from a date, which then lies below the true bound.
+    bounds = [
+        ({"<": "<=", ">=": ">"}.get(sign, sign) if _is_within_day(end, dtype) else sign, end)
+        for sign, end in bounds
+    ]
+    signs, ends = [sign for sign, _ in bounds], [written(end, dtype) for _, end in bounds]
+    if len(bounds) == 1:
+        return f"{signs[0]} {ends[0]}"
+    return f"{'[' if signs[0] == '>=' else '('}{'..'.join(ends)}{']' if signs[1] == '<=' else ')'}"
+
+
+def _is_within_day(value: Any, dtype: str | None) -> bool:
+    return dtype == "date" and isinstance(value, Time) and value.microseconds % (DAY * 10**6) > 0
+
+
+def written(value: Any, dtype: str | None = None) -> str:
+    """Write a value."""
+    if isinstance(value, Time):
+        if value.is_duration:
+            return f'duration("{value}")'
+        moment = value.moment.date() if dtype == "date" else value.moment
+        return f'{TIME_TYPES[dtype]}("{moment.isoformat()}")'
+    match type_of(value):
+        case "boolean":
+            return str(value).lower()
+        case "number":  # FEEL has no exponents before DMN 1.5.
+            return (
+                np.format_float_positional(value, trim="-") if type(value) is float else f"{value}"
+            )
+    return f'"{_ESCAPED.sub(_escape, str(value))}"'
+
+
+def _escape(match: re.Match[str]) -> str:
+    return f"\\{match[0]}" if match[0] in '"\\' else f"\\u{ord(match[0]):04x}"
+
+
+def type_of(value: Hashable) -> str:
+    """Return the name of a value's type."""
+    if isinstance(value, bool):
+        return "boolean"
+    return "number" if is_number(value) and abs(value) < math.inf else "string"  # type: ignore[arg-type]

@@ -95,10 +95,15 @@ class Layout(NamedTuple):
         ]
 
 
+def separator_of(text: str) -> str:
+    """Return what parts the cells; never a blank, since conditions hold those."""
+    separator = delimited.find_separator(text)
+    return separator if separator != " " and separator in text else "\t"
+
+
 def filled_rows(text: str) -> Iterable[GridRow]:
     """Split a text into rows of cells, without the empty ones."""
-    separator = delimited.find_separator(text)
-    separator = separator if separator != " " and separator in text else "\t"
+    separator = separator_of(text)
     rows = delimited.split_rows(delimited.without_padding(text, separator), separator, 1)
     return (row for row in rows if "".join(row[1]).strip())
 
