@@ -256,7 +256,7 @@ def _printed_figures(rules: RuleSet) -> dict[str, Floats]:
     if packed(rules).printed.notes.keys() - {"monotone", "model"} or figures.keys() - {"depth"}:
         return {name: figures[name] for name in (*_COUNTS, *_RATIOS) if name in figures}
     own = {"covered": packed(rules).counts.covered, "support": packed(rules).counts.support}
-    if rules.schema.is_regression:
+    if not rules.classes:
         del own["support"]
     return {name: np.where(row == UNKNOWN, np.nan, row) for name, row in own.items()}
 

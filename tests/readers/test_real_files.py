@@ -100,7 +100,10 @@ def test_numbers_of_rules_and_tests(name):
 @pytest.mark.parametrize("name", [n for n, row in EXPECTED.items() if row["data"] and n != PAIRS])
 def test_printed_counts(name):
     encoding = "cp1250" if "zabytki" in name else None
-    X, y = read_table(RULES / EXPECTED[name]["data"], encoding=encoding, **options_of(name))
+    marks = {"missing": ["?", "*", "-"]} if name.startswith("lers") else {}
+    X, y = read_table(
+        RULES / EXPECTED[name]["data"], encoding=encoding, **marks, **options_of(name)
+    )
     for rules in sets_in(name, data=(X, y)):
         table = verify(rules, X, y).table
         assert len(table) == (0 if re.search("windsor|knime", name) else len(rules))

@@ -185,3 +185,8 @@ def test_rulekits_log_of_rules_for_a_number(read):
         read(f"IF amount = <9, inf) THEN status = {{NaN}} {counts.format(1)}")
     with pytest.raises(InputError, match="numbers and classes alike"):
         read("IF amount = <9, inf) THEN level = {0.40}")
+
+
+def test_labels_may_have_gaps(read):
+    book = read("condition\namount > 99", data=(X, ["ok", None, "fraud", None]), positive="fraud")
+    assert book.predict(X).tolist() == ["ok", "ok", "fraud", "fraud"]

@@ -155,9 +155,7 @@ def read_rules(
     if isinstance(X, Dataset):
         X, y = X.X, X.y
     X, y = None if X is None else as_frame(X), None if y is None else as_labels(y, len(y), True)
-    if X is not None and y is not None and y.hasnans:
-        # Rows without a label still tell the columns' types and values.
-        y = as_labels(y, len(X), gaps=True).ffill().bfill() if y.notna().any() else None
+    y = None if y is None or y.isna().all() else y.dropna()  # A book's rows may lack their labels.
     listed = None if classes is None else list(classes)
     options = ReadOptions(
         classes=listed,

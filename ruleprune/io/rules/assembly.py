@@ -273,7 +273,7 @@ def _policy(parsed: ParsedSet, schema: Schema) -> Policy:
         places = sorted(range(len(classes)), key=lambda at: abs(2 * at + 1 - len(classes)))
         order = [classes[at] for at in places] or None
     default = parsed.default.value if parsed.default else None
-    if parsed.default and schema.is_regression:
+    if parsed.default and not classes:
         default = _value(parsed.default, None)
     policy = make_policy(parsed.policy, schema, default, order, parsed.intercept, parsed.link)
     prior = None if parsed.prior is None else _by_class(parsed.prior, schema.outcome)
@@ -282,6 +282,8 @@ def _policy(parsed: ParsedSet, schema: Schema) -> Policy:
 
 def _figures(parsed: ParsedSet) -> dict[str, Floats]:
     names = dict.fromkeys(name for rule in parsed.rules for name in rule.figures)
+    if parsed.task == "regression":  # What tools print in its place is no count of rows.
+        names.pop("support", None)
     return {
         name: np.array([rule.figures.get(name, np.nan) for rule in parsed.rules], float)
         for name in names

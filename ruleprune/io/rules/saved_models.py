@@ -116,7 +116,7 @@ def checked_rules(
         raise InputError(
             "the base score is out of range. For two classes, it lies between 0 and 1."
         )
-    labels = None if forest.is_regression else labels_of(len(forest.classes), options)
+    labels = labels_of(len(forest.classes), options) if len(forest.classes) else None
     rules = rules_of_forest(forest.relabelled(labels), columns)
     if options.y is None or options.y.name is None:
         return rules

@@ -276,7 +276,7 @@ def _read_cell(rule: ParsedRule, name: str, cell: str, whole: list[str], parsed:
     if delimited.DECIMAL_COMMA.fullmatch(cell) and not delimited.THOUSANDS.fullmatch(cell):
         cell = cell.replace(",", ".")
     fractional = ["covered", "support"] * (parsed.version > 1)
-    fractional += ["mean", "spread"] * (parsed.task == "regression")
+    fractional += ["mean", "spread"]
     if name == "id" and name in whole:
         rule.id = int(cell.removesuffix(".0"))
     elif name in whole or name in fractional:

@@ -160,7 +160,7 @@ def _of_decision_rules(model: Any, X: Table | None, classes: Sequence[Hashable] 
         raise RulePruneError("a rule set of decision-rules knows its labels. Leave out classes=.")
     columns = Columns.of(model.column_names, len(model.column_names), X)
     rules = decision_rules.read_rule_set(model, columns.rows)
-    find: Any = float if rules.schema.is_regression else rules.schema.outcome.find
+    find: Any = rules.schema.outcome.find if rules.classes else float
     check_agreement(rules, lambda rows: list(map(find, model.predict(rows))), columns, X)
     return rules
 
@@ -193,7 +193,7 @@ def read_forest(
 
 def _predictions(fitted: Any, rules: RuleSet, missing: float | None, rows: Any) -> Any:
     """Return the model's numbers or probabilities, or else its classes' positions."""
-    numeric = rules.schema.is_regression
+    numeric = not rules.classes
     if ("xgboost", "Booster") in _kinds(fitted):
         return xgboost.booster_predictions(fitted, missing, rows, numeric)
     if ("lightgbm", "Booster") in _kinds(fitted):

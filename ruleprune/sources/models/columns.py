@@ -145,7 +145,7 @@ def check_agreement(
             expected = np.asarray(predict(given))
     except Exception:  # Models refuse rows that rules take, each library with errors of its own.
         return
-    if rules.schema.is_regression:
+    if not rules.classes:
         slack = _TOLERANCE * expected.std()
         is_close = np.isclose(rules.predict(rows), expected.ravel(), _TOLERANCE, slack, True)
         what, differing = "numbers", ~is_close

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ruleprune.core.policies import NumericPolicy, Policy, Sum, Vote
+from ruleprune.core.policies import Policy, Sum, Vote
 from ruleprune.engine.arrays import Bools, Floats, Ints, offsets_of, owners
 from ruleprune.errors import RulePruneError, check_choice, listing
 from ruleprune.sources.models.features import Feature
@@ -86,14 +86,9 @@ class Forest:
     linear: Sequence[LinearTerm] = ()
     model: Mapping[str, Any] | None = None
 
-    @property
-    def is_regression(self) -> bool:
-        """Whether the leaves hold numbers."""
-        return isinstance(self.policy, NumericPolicy)
-
     def relabelled(self, classes: Sequence[Hashable] | None) -> Self:
         """Return the forest with other labels for its classes, if any are given."""
-        if classes is not None and len(classes) and self.is_regression:
+        if classes is not None and len(classes) and not len(self.classes):
             raise RulePruneError("the model predicts a number. Leave out classes=.")
         if classes is not None and len(classes) != len(self.classes):
             raise RulePruneError(
@@ -216,6 +211,8 @@ def link_of(
     task: str | None,
 ) -> str | None:
     """Return a booster's link, or None if it classifies, as it does where it could do either."""
+    if objective == "custom" and task == "regression":  # Its predictions are the plain sums.
+        return "identity"
     check_choice(what, objective, dict.fromkeys([*for_classes, *links]))
     return None if objective in for_classes and task != "regression" else links.get(objective)
 

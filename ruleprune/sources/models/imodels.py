@@ -142,7 +142,7 @@ def read_shrunk(model: Any, features: list[Feature]) -> Forest:
             f"a shrunk {type(inner).__name__} cannot be read. Shrink a tree or a random forest."
         )
     # Shrinking can undo the order of two leaves.
-    classes = () if forest.is_regression else getattr(model, "classes_", forest.classes)
+    classes = getattr(model, "classes_", forest.classes) if len(forest.classes) else ()
     return replace(forest, classes=classes, monotone={})
 
 

@@ -14,7 +14,6 @@ from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.packed import PackedRules, Printed
 from ruleprune.core.ruleset import RuleSet, replaced, rule_set
 from ruleprune.core.schema import Attribute, Schema
-from ruleprune.core.task import REGRESSION
 from ruleprune.engine.arrays import Bools, Floats, Ints, distinct_rows, groups, offsets_of, owners
 from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.engine.threads import inlined, kernel
@@ -220,9 +219,9 @@ def rules_of_forest(forest: Forest, columns: Columns) -> RuleSet:
 
 
 def _rules_of_trees(forest: Forest, columns: Columns) -> RuleSet:
-    schema, policy = Schema(columns.attributes(forest.features), forest.classes), forest.policy
-    if forest.is_regression:
-        schema = replace(schema, target="y", task=REGRESSION)
+    policy, task = forest.policy, forest.policy.task
+    attributes = columns.attributes(forest.features)
+    schema = Schema(attributes, forest.classes, task.default_target, task=task)
     if not forest.trees:
         return replaced(RuleSet((), schema), policy=policy)
     nodes, roots = Nodes.joined(forest.trees)
@@ -237,7 +236,7 @@ def _rules_of_trees(forest: Forest, columns: Columns) -> RuleSet:
     printed = Printed(notes={"monotone": monotone} if monotone else {})
     if forest.model is not None:  # The depths are the trees' shape, which `all_nodes` needs.
         printed = Printed({"depth": depths.astype(float)}, {**printed.notes, "model": forest.model})
-    if forest.is_regression:
+    if not schema.classes:
         conclusions, outputs = Conclusions.of_numbers(len(leaves)), {"values": scores[:, 0]}
     else:
         conclusions = _conclusions(scores, policy.ties(len(schema.classes)))

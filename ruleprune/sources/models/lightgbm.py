@@ -115,8 +115,6 @@ def forest_of_sections(
     """Read the model's text; `categories` has a list for each such column of the training frame."""
     objective, *options = header.get("objective", "custom").split()
     notes = model_notes(_LOSSES.get(objective), header.get("power"))
-    if objective == "custom" and task == "regression":  # Its predictions are the plain sums.
-        objective = "regression"
     link = link_of("LightGBM's objective", objective, _OBJECTIVES, _LINKS, task)
     if "sqrt" in options:
         raise RulePruneError("rules cannot square their sum. Fit it with reg_sqrt=False.")

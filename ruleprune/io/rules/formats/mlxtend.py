@@ -61,7 +61,7 @@ def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> list[RuleSet]:
     frame = pd.DataFrame(rules, columns=[*_NAMES, "antecedent support"])
     X, y, target = options.X, options.y, _target(frame, options)
     if X is not None and y is not None:
-        X = X.assign(**{target: y.to_numpy()})
+        X = X.assign(**{target: y.to_numpy() if len(y) == len(X) else y})
     return [read_association_rules(frame, X, target, options.classes)]
 
 

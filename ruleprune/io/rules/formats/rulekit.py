@@ -81,13 +81,16 @@ def _model(lines: list[Line], options: ReadOptions) -> ParsedSet:
             raise InputError(
                 "RuleKit averages these rules by weights, which only print(model) shows. Save that."
             )
-        for rule in parsed.rules:
-            rule.figures.pop("support", None)  # Its p are the rows near the rule's value.
         return replace(parsed, policy="mean", task="regression")
     parsed.default, parsed.tie_order = options.majority(), labels
     if sizes:
         _take_sizes(parsed, sizes)
-    if is_unweighted and options.X is not None and options.y is not None:
+    if (
+        is_unweighted
+        and options.X is not None
+        and options.y is not None
+        and len(options.X) == len(options.y)
+    ):
         counted = build(replace(parsed, warnings=[], unseen=[]), options).with_stats(
             options.X, options.y
         )

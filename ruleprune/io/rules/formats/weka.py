@@ -130,8 +130,6 @@ def _check_fast_tree(
             "classes alike. Say which with task='regression' or 'classification' (--task)."
         )
     parsed.task = told or parsed.task
-    for rule in parsed.rules if told == "regression" else ():
-        del rule.figures["support"]  # After the rows comes their squared error.
     size = re.match(r"Size of the tree : (\d{1,9})", report)
     if size and int(size[1]) > n_branches + 1:
         raise miscounted(f"Weka counts {size[1]} nodes", n_branches + 1)

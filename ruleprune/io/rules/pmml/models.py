@@ -31,12 +31,17 @@ _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 _BLENDS = ("weightedConfidence", "aggregateNodes")
 _ON_MISSING = ("none", "lastPrediction", "nullPrediction", "defaultChild", *_BLENDS)
 _ON_NO_CHILD = ("returnNullPrediction", "returnLastPrediction")
-_METHODS = ("majorityVote", "weightedMajorityVote", "average", "weightedAverage")
-_NUMERIC_METHODS = {
-    "average": "mean",
-    "weightedAverage": "mean",
-    "sum": "sum",
-    "weightedSum": "sum",
+# The policy of each way to join models, for classes and for a number.
+_METHODS = {
+    "classification": dict.fromkeys(
+        ("majorityVote", "weightedMajorityVote", "average", "weightedAverage"), "vote"
+    ),
+    "regression": {
+        "average": "mean",
+        "weightedAverage": "mean",
+        "sum": "sum",
+        "weightedSum": "sum",
+    },
 }
 
 
@@ -83,7 +88,7 @@ def read_trees(root: Element, model: Element, parsed: ParsedSet, X: pd.DataFrame
                 rule.scores = None
         return
     segmentation = model.child("Segmentation")
-    policies = _NUMERIC_METHODS if parsed.task == "regression" else dict.fromkeys(_METHODS, "vote")
+    policies = _METHODS[parsed.task]
     if (method := segmentation["multipleModelMethod"]) not in policies:
         raise segmentation.fault(
             f"joins its models by {method[:80]!r}, and only {listing(policies)} are read. For a "
@@ -116,13 +121,13 @@ def _member(segment: Element) -> Element:
         raise segment.fault(f"holds {found}, but only a segment with one <TreeModel> is read.")
     tree = segment.child("TreeModel")
     recodes = any(
-        "missingValueReplacement" in each.attributes
+        each.attributes.keys() & {"missingValueReplacement", "invalidValueReplacement"}
         or each.attributes.get("outliers", "asIs") != "asIs"
         for each in tree.child("MiningSchema").children
     )
-    is_numeric = tree.attributes.get("functionName") == "regression"
-    changing = tree.every("LocalTransformations", *["Targets"] * is_numeric)
-    if recodes or any(each.children for each in changing):
+    targets = (target for each in tree.every("Targets") for target in each.children)
+    rescales = any(target.attributes.keys() - {"field", "optype"} for target in targets)
+    if recodes or rescales or any(each.children for each in tree.every("LocalTransformations")):
         raise tree.fault("changes values for itself alone. Export the ensemble without that.")
     return tree
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ruleprune.core.actions import with_shadow
 from ruleprune.core.rule import Rule
-from ruleprune.core.ruleset import RuleSet, packed, rule_set
+from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.errors import InputError, RulePruneError
 from ruleprune.files import naming, read_bytes, replacing
 from ruleprune.io.rules.parsed import ReadOptions

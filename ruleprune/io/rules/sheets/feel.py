@@ -1,4 +1,4 @@
-"""Reading and writing the simple unary tests and the literals of FEEL, the language of DMN's cells."""
+"""Reading and writing the simple tests and the literals of FEEL, the language of DMN's cells."""
 
 import math
 import re
