@@ -1,12 +1,14 @@
-"""A small table of payments, with gaps and zeros, and DuckDB's verdict on a condition."""
+"""Random rule books, a small table of payments with gaps, and DuckDB's verdict on a condition."""
 
 import csv
 
 import duckdb
 import numpy as np
 import pandas as pd
+from hypothesis import strategies as st
 
-from ruleprune import read_rules
+from ruleprune import Rule, RuleSet, Schema, read_rules
+from tests.strategies import SCHEMA, conditions
 
 
 def payments(n_rows=120):
@@ -43,3 +45,25 @@ def book_of(conditions, folder, **options):
         rows = [(f"R-{at}", condition) for at, condition in enumerate(conditions)]
         csv.writer(file).writerows([("id", "condition"), *rows])
     return read_rules(folder / "book.csv", **options)
+
+
+def _bodies(draw):
+    part = st.lists(st.sampled_from(draw(st.lists(conditions, min_size=1, max_size=6))), max_size=2)
+    return draw(st.lists(st.lists(part, min_size=1, max_size=2), min_size=1, max_size=8))
+
+
+@st.composite
+def books_with_actions(draw):
+    action = st.sampled_from(["block", "review", "allow"])
+    actions = [(body, draw(action)) for body in _bodies(draw)]
+    rules = [Rule(body, int(word != "allow"), action=word) for body, word in actions]
+    otherwise = draw(st.sampled_from(["allow", "allow", "review"]))
+    schema = Schema(SCHEMA.attributes, [0, 1])
+    return RuleSet(rules, schema, default=int(otherwise != "allow"), default_action=otherwise)
+
+
+@st.composite
+def points_books(draw):
+    rules = [Rule(body, draw(st.sampled_from([-20, 5, 10, 25]))) for body in _bodies(draw)]
+    schema = Schema(SCHEMA.attributes, (), task="regression")
+    return RuleSet(rules, schema, "sum", tiers={20: "review", 35: "block"}, default_action="allow")

@@ -10,10 +10,13 @@ from ruleprune.audits.verdicts import KINDS, kind_of
 from ruleprune.text.display import counted
 
 SHARES = (
-    *("precision", "precision_low", "precision_high", "value_share", "value_alone_share"),
-    *("overlap", "trend", "recall"),
+    *("precision", "precision_low", "precision_high", "value_caught", "value_share", "recall"),
+    *("value_alone_share", "overlap", "trend", "share", "fire_rate"),
 )
-_BRIEF = ["fired", "caught", "precision", "value_share", "fired_alone", "caught_alone", "verdict"]
+_BRIEF = [
+    *("points", "fired", "caught", "precision", "value_caught", "fired_alone", "caught_alone"),
+    *("drift", "verdict"),
+]
 
 
 def figure_text(column: str, cell: Any) -> str:
@@ -22,11 +25,13 @@ def figure_text(column: str, cell: Any) -> str:
         return cell if isinstance(cell, str) else ""
     if column == "overlaps_with":
         return str(cell)
-    if column == "alert_rate":
+    if column == "drift":
+        return f"x{cell:.2g}" if 0 < cell < 100 else "stopped" if cell == 0 else "new"
+    if column in ("alert_rate", "fire_rate", "share"):
         return f"{cell:.2%}"
     if column in SHARES:
         return f"{cell:+.1%}" if column == "trend" else f"{cell:.1%}"
-    return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"
+    return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
 
 
 def verdict_counts(table: pd.DataFrame, disabled: Sequence[Any]) -> dict[str, int]:
@@ -39,22 +44,57 @@ def verdict_counts(table: pd.DataFrame, disabled: Sequence[Any]) -> dict[str, in
 
 def headline(n_rules: int, totals: Mapping[str, float]) -> str:
     """Say what the whole book does."""
-    of_value = totals["value_share"]
-    return (
+    flags = (
         f"With {counted(n_rules, 'rule')}, the book flags {totals['alert_rate']:.2%} of "
-        f"{totals['rows']:,.12g} rows and catches {totals['caught']:,.12g} of the "
-        f"{totals['positives']:,.12g} positive ones"
-        + ("." if pd.isna(of_value) else f", with {of_value:.1%} of their value.")
+        f"{totals['rows']:,.12g} rows"
     )
+    if pd.isna(totals["caught"]):
+        return f"{flags}."
+    if pd.isna(totals["recall"]):
+        return f"{flags} and catches {totals['caught']:,.12g} positive ones."
+    of_value = totals["value_caught"]
+    return (
+        f"{flags} and catches {totals['caught']:,.12g} of the {totals['positives']:,.12g} positive "
+        "ones" + ("." if pd.isna(of_value) else f", with {of_value:.1%} of their value.")
+    )
+
+
+def notes(totals: Mapping[str, float], has_recall: bool, late: Sequence[Any]) -> tuple[str, ...]:
+    """Say what the labels leave unknown."""
+    sentences, n_unknown = [], totals["rows"] - totals["labelled"]
+    if not totals["labelled"]:
+        return ("No row has a label, so nothing is known of what the rules catch.",)
+    if n_unknown > 1e-9 * totals["rows"]:
+        sentences.append(f"{n_unknown:,.12g} rows have no label, and count towards no precision.")
+    if not has_recall:
+        sentences.append(
+            "Alerts and other rows were not labelled equally often, so what the book misses is "
+            "unknown."
+        )
+    if late:
+        sentences.append(
+            f"Labels seem to be late from {late[0]} on: too few rows are positive there. "
+            "No rule is called decayed for those periods."
+        )
+    return tuple(sentences)
+
+
+def telling(table: pd.DataFrame) -> pd.DataFrame:
+    """Return one of an audit's tables without the columns that are empty or repeat another."""
+    twins = [("labelled", "fired"), ("labelled", "rows"), ("action_changes", "fired_alone")]
+    repeats = [a for a, b in twins if a in table and b in table and table[a].equals(table[b])]
+    if "labelled" in table and not table["labelled"].any():
+        repeats.append("labelled")
+    return table.drop(columns=repeats).dropna(axis=1, how="all")
 
 
 def as_texts(table: pd.DataFrame) -> pd.DataFrame:
     """Return one of an audit's tables as text, without its empty columns."""
-    shown = table.dropna(axis=1, how="all")
+    shown = telling(table)
     texts = {name: [figure_text(name, cell) for cell in column] for name, column in shown.items()}
     return pd.DataFrame(texts, shown.index.astype(object).fillna("(missing)").rename(None))
 
 
 def brief(table: pd.DataFrame, most: int) -> pd.DataFrame:
     """Return the main columns of the first rules as text."""
-    return as_texts(table[_BRIEF].head(most))
+    return as_texts(table.filter(_BRIEF).head(most))

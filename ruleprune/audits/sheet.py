@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ruleprune.audits.display import SHARES
+from ruleprune.audits.display import SHARES, telling
 from ruleprune.audits.verdicts import kind_of
-from ruleprune.core.ruleset import RuleSet, packed, require_rule_set
+from ruleprune.core.actions import with_shadow
+from ruleprune.core.ruleset import RuleSet, packed, require_rule_set, rule_set
 from ruleprune.errors import InputError, RulePruneError, warn
 from ruleprune.files import read_bytes, read_text, write_text
 from ruleprune.io.spreadsheet import csv_text, write_workbook
@@ -26,7 +27,12 @@ from ruleprune.logic.findings import labels_of
 from ruleprune.text.display import rule_texts
 
 _WORKBOOKS = (".xlsx", ".xlsm")
-_FILLS = {"keep": "DDF0E3", "decayed": "FADBD2", "duplicate of": "FFF2CC", "covered by": "FFF2CC"}
+_OWN = ("flags", "action", "points", "fire_rate", "value_share")  # Other columns say these.
+_FILLS = {
+    "keep": "DDF0E3",
+    **dict.fromkeys(["decayed", "loose"], "FADBD2"),
+    **dict.fromkeys(["duplicate of", "covered by", "never decides"], "FFF2CC"),
+}
 _OTHER_FILL = "E8EAED"
 
 
@@ -57,8 +63,13 @@ def book_notes(rules: RuleSet) -> Mapping[str, Any]:
     return packed(rules).printed.notes.get("book", {})
 
 
+def _with_shadow(rules: RuleSet) -> RuleSet:
+    return rule_set(with_shadow(packed(rules))[0])
+
+
 def written_texts(rules: RuleSet) -> pd.Series:
     """Return each rule in its author's words or else in ours, by its name or else its id."""
+    rules = _with_shadow(rules)
     arrays, texts = packed(rules), rule_texts(packed(rules))
     origins = arrays.ids if arrays.origins is None else arrays.origins
     whole = pd.Series(texts).groupby(origins).transform("; ".join)
@@ -84,12 +95,13 @@ def write_sheet(
 ) -> None:
     """Do the work of `Audit.write`."""
     check_sheet_name(path)
-    figures = ["verdict", "reason", *table.columns.drop(["verdict", "reason", "flags"])]
-    added = table[figures].dropna(axis=1, how="all").astype(object)
+    figures = ["verdict", "reason", *table.columns.drop(["verdict", "reason", *_OWN], "ignore")]
+    added = telling(table[figures]).replace(np.inf, "new").astype(object)
     added = added.drop(columns=[] if table["overridden"].any() else "overridden")
     if kept is not None:
         added.insert(0, "kept", np.where(table.index.isin(_kept_labels(rules, kept)), "yes", "no"))
-    meta = dict(zip(labels_of(rules), (rule.meta for rule in rules), strict=True))
+    listed = _with_shadow(rules)
+    meta = dict(zip(labels_of(listed), (rule.meta for rule in listed), strict=True))
     written, notes = [meta[label] for label in table.index], book_notes(rules)
     if sheet := _own_sheet(notes, written, encoding):
         added.index = [each["row"] for each in written]
@@ -117,7 +129,9 @@ def _kept_labels(rules: RuleSet, kept: RuleSet) -> list[Any]:
 
 
 def _plain_sheet(rules: RuleSet, labels: pd.Index, meta: Sequence[Mapping[str, Any]]) -> _Sheet:
-    keys = dict.fromkeys(key for each in meta for key in each if key not in ("condition", "row"))
+    keys = dict.fromkeys(
+        key for each in meta for key in each if key not in ("condition", "row", "written")
+    )
     rows = (
         [label, text, *(each.get(key, "") for key in keys)]
         for (label, text), each in zip(written_texts(rules).loc[labels].items(), meta, strict=True)
@@ -133,7 +147,7 @@ def _own_sheet(
         return None
     path = Path(notes["path"])
     if path.is_file() and all({"row", "condition"} <= each.keys() for each in meta):
-        conditions = {each["row"]: each["condition"] for each in meta}
+        conditions = {each["row"]: each.get("written", each["condition"]) for each in meta}
         for sheet in _sheets(path, notes["heading_row"], encoding or notes.get("encoding")):
             if sheet.holds(conditions):
                 return sheet

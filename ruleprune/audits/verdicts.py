@@ -1,89 +1,25 @@
-"""What to do with each rule of a book, such that all of it can be done at once.
-
-`fired` and `caught` are rules by periods, in order of time.
-"""
+"""What to do with each rule of a book, such that all of it can be done at once."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from ruleprune.audits.counts import Book, count_needs
-from ruleprune.core.measures.statistics import upper_tail
-from ruleprune.core.ruleset import packed
+from ruleprune.audits.counts import Book, Counts, count_needs
+from ruleprune.audits.sums import FALSE_ALARM, Sums, fisher
 from ruleprune.core.scan import AnyDataset
-from ruleprune.engine.arrays import Bools, Floats
-from ruleprune.metrics.stats import holm, wilson_interval
+from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.text.display import count_text
 
-# The chance that any rule of a book is called decayed, where none has changed.
-FALSE_ALARM = 0.01
-# A precision that is more than this share of what it was has not decayed, however sure the fall.
-SHARE_LEFT = 0.5
+KINDS = (
+    *("keep", "duplicate of", "covered by", "never fires", "never decides", "loose", "decayed"),
+    *("shadow", "disabled"),
+)
 
-
-@np.errstate(divide="ignore", invalid="ignore")
-def slopes(fired: Floats, caught: Floats) -> Floats:
-    """Return the change of precision a period, by least squares over each rule's rows."""
-    times = np.arange(fired.shape[1])
-    times = times - (fired @ times / fired.sum(axis=1))[:, None]
-    slope = (caught * times).sum(axis=1) / (fired * times**2).sum(axis=1)
-    return np.where((fired > 0).sum(axis=1) > 1, slope, np.nan)
-
-
-@np.errstate(divide="ignore", invalid="ignore")
-def decays(
-    fired: Floats, caught: Floats, rows: Floats, periods: Sequence[Hashable], tested: Bools
-) -> dict[int, str]:
-    """Return the rules that have decayed, each with the evidence in words.
-
-    At each boundary between periods, Fisher's exact test asks whether the precision has fallen,
-    or whether a rule that never fires again did so by chance. The least p-value is corrected for
-    the boundaries by Bonferroni's method, and then for the rules by Holm's.
-    """
-    if len(periods) < 2:
-        return {}
-    (fired_before, fired_after), (caught_before, caught_after) = map(_sides, (fired, caught))
-    before, after = caught_before / fired_before, caught_after / fired_after
-    at_least = wilson_interval(after, fired_after)[0]
-    fell = (after <= SHARE_LEFT * before) & (before > 0)
-    stopped = (fired_after == 0) & (caught_before > 0)
-    p = np.ones_like(before)
-    p[fell] = _fisher(fell, caught_before, fired_before, caught_after, fired_after)
-    rows_before, rows_after = _sides(rows[None])
-    p[stopped] = _fisher(stopped, fired_before, rows_before, fired_after, rows_after)
-    p = np.minimum(2 * (len(periods) - 1) * p, 1)  # There are two tests at each boundary.
-    rules, reasons = np.flatnonzero(tested), {}
-    for rule in rules[holm(p[rules].min(axis=1)) <= FALSE_ALARM].tolist():
-        boundary = int(p[rule].argmin())
-        at, since = (rule, boundary), periods[boundary + 1]
-        later = rule, slice(boundary + 1, None)
-        if ((at_least[later] > after[at]) & (after[later] > SHARE_LEFT * before[at])).any():
-            continue  # It has recovered.
-        reasons[rule] = (
-            f"It fires on no row from {since} on."
-            if stopped[at]
-            else f"Its precision fell from {before[at]:.1%} to {after[at]:.1%} from {since} on."
-        )
-    return reasons
-
-
-def _sides(counts: Floats) -> tuple[Floats, Floats]:
-    """Return the sums before each boundary, and after it."""
-    return counts.cumsum(axis=1)[:, :-1], counts[:, ::-1].cumsum(axis=1)[:, -2::-1]
-
-
-def _fisher(where: Bools, *counts: Floats) -> Floats:
-    """Return the chance of so many of the hits before; `counts` are hits and rows, twice."""
-    hits, rows, later_hits, later_rows = (
-        np.broadcast_to(each, where.shape)[where].round() for each in counts
-    )
-    misses = rows - hits
-    return upper_tail(hits, misses, hits + later_hits, misses + later_rows - later_hits)
-
-
-KINDS = ("keep", "duplicate of", "covered by", "never fires", "decayed", "disabled")
+# A rule is loose if some of its rows hold at least this share of what it catches,
+SHARE_KEPT = 0.9
+# and the precision of the rest is at most this share of theirs.
+SHARE_OF_PRECISION = 0.2
 
 _MOST_PASSES = 8
 
@@ -112,71 +48,139 @@ def needed_rules(
     return kept
 
 
-@dataclass(frozen=True, eq=False)
-class Verdicts:
-    """The findings on a book's written rules; `shared` is the rows that each two both fire on."""
+def _adds_only_alerts(whole: Sums, core: Sums, rules: Ints, n_rules: int) -> Bools:
+    """Tell where a rule's rows outside a core catch next to nothing, beyond chance."""
+    rest = whole - core
+    found = (core.caught >= SHARE_KEPT * whole.caught) & (core.value >= SHARE_KEPT * whole.value)
+    found &= (rest.precision <= SHARE_OF_PRECISION * core.precision) & (core.caught > 0)
+    p = fisher(*core[found].outcomes(whole[found]), *rest[found].outcomes(whole[found]))
+    # Bonferroni's correction, for the rules and for the cores that each was tried with.
+    found[found] = p * n_rules * np.bincount(rules)[rules[found]] <= FALSE_ALARM
+    return found
 
-    book: Book
-    names: Sequence[Hashable]
-    shared: Floats
-    alone: Floats
-    overridden: Floats
-    decayed: dict[int, str]
-    kept: Bools
+
+class Verdicts:
+    """The findings on a book's written rules.
+
+    `shared` has the rows that each two both fire on, and `decayed` the reason for each such rule.
+    """
+
+    def __init__(
+        self,
+        book: Book,
+        data: AnyDataset,
+        names: Sequence[Hashable],
+        counts: Counts,
+        shared: Floats,
+        decayed: dict[int, str],
+    ) -> None:
+        self.book, self.names, self.shared, self.decayed = book, names, shared, decayed
+        self.codes, self.is_live, self.fired = book.codes, book.is_live, shared.diagonal()
+        self.own, self.alone, self.changed, self.overridden = (part[:, 0] for part in counts[:4])
+        self.kept = self.is_live & (self.fired > 0)
+        self.kept[list(decayed)] = False
+        self.loose: dict[int, str] = {}
+        self.sharper: dict[int, int] = {}
+        if book.is_list:
+            # A rule that is itself in doubt must not be the reason to drop another.
+            self._find_loose()
+            self.kept[list(self.loose)] = False
+            self.kept = needed_rules(book, data, self.kept, self.fired, self.changed.rows)
+
+    def _find_loose(self) -> None:
+        """Compare each rule with its rows that others flag, and with the rules inside it."""
+        tested, own = self.kept & self.book.flags, self.own
+        rules = np.flatnonzero(tested)
+        core = (own - self.alone)[rules]
+        for rule in rules[_adds_only_alerts(own[rules], core, rules, len(rules))].tolist():
+            self.loose[rule] = f"It alone flags {self._catch(self.alone[rule])}."
+        is_inside = (self.shared == self.fired) & (self.fired < self.fired[:, None])
+        catches_most = own.caught >= SHARE_KEPT * own.caught[:, None]
+        outer, inner = np.nonzero(is_inside & catches_most & tested & tested[:, None])
+        found = np.flatnonzero(_adds_only_alerts(own[outer], own[inner], outer, len(rules)))
+        for pair in found[np.argsort(own.precision[inner[found]], kind="stable")]:
+            self.sharper[int(outer[pair])] = int(inner[pair])
+        for rule, other in self.sharper.items():
+            beyond = self._catch(own[rule] - own[other])
+            self.loose[rule] = (
+                f"Beyond {self.names[other]}, which lies within it, it flags {beyond}."
+            )
+
+    def _catch(self, sums: Sums) -> str:
+        caught = count_text(sums.caught.item()) if sums.caught else "none"
+        return f"{_rows(sums.rows)}, and catches {caught} of those"
 
     def of(self, rule: int) -> tuple[str, str]:
         """Return a rule's verdict and the reason."""
-        fired, shared = self.shared.diagonal(), self.shared[rule]
-        if not fired[rule]:
+        if not self.is_live[rule]:
+            turned = _rows(self.changed.rows[rule])
+            return (
+                "shadow",
+                f"It decides nothing. If live, it would change the outcome of {turned}.",
+            )
+        if not self.fired[rule]:
             return "never fires", "No row of this table meets its condition."
         if self.kept[rule]:
-            return "keep", self._why_kept(rule)
-        is_alike = self.book.flags == self.book.flags[rule]
-        contains = is_alike & (shared == fired[rule])
-        original = int(np.argmax(contains & (fired == fired[rule])))
+            return self._of_kept(rule)
+        is_alike = self.is_live & (self.codes == self.codes[rule])
+        contains = is_alike & (self.shared[rule] == self.fired[rule])
+        original = int(np.argmax(contains & (self.fired == self.fired[rule])))
         if original < rule and self.book.is_list:
-            remark = ", which has decayed" if original in self.decayed else ""
-            reason = f"It fires on the same rows as {self.names[original]}{remark}."
-            return f"duplicate of {self.names[original]}", reason + self._actions(rule, original)
+            reason = f"It fires on the same rows as {self._called(original)}."
+            return f"duplicate of {self.names[original]}", reason
         if rule in self.decayed:
             return "decayed", self.decayed[rule]
-        if self.overridden[rule] == fired[rule]:
-            earlier = ~is_alike & (np.arange(len(fired)) < rule)
+        if rule in self.loose:
+            return "loose", self.loose[rule]
+        if self.overridden.rows[rule] == self.fired[rule]:
+            if rule in self.sharper.values():
+                return "keep", self._within_doubtful(rule)
+            earlier = ~is_alike & (np.arange(len(is_alike)) < rule)
             return self._covered(rule, earlier, "Earlier rules override it on all its rows")
         if (containers := np.flatnonzero(contains & self.kept)).size:
-            other = containers[fired[containers].argmin()]
-            reason = f"{self.names[other]}, a rule to keep, fires on all its rows."
-            return f"covered by {self.names[other]}", reason + self._actions(rule, other)
-        if self.book.flags[rule] == self.book.flags_by_default:
+            other = self.names[containers[self.fired[containers].argmin()]]
+            return f"covered by {other}", f"{other}, a rule to keep, fires on all its rows."
+        if self.codes[rule] == self.book.actions.codes[-1]:
             return "covered by the rest", "Without it, its rows would have the same outcome."
         return self._covered(rule, is_alike & self.kept, "Rules to keep decide all its rows")
 
-    def _why_kept(self, rule: int) -> str:
+    def _of_kept(self, rule: int) -> tuple[str, str]:
+        alone, changed = self.alone.rows[rule], self.changed.rows[rule]
+        if self.book.points is not None:
+            if changed:
+                return "keep", f"Without its points, the outcome of {_rows(changed)} would change."
+            return "never decides", (
+                "Without its points no outcome would change, so long as the other rules stay."
+            )
         if not self.book.is_list:
-            return "Under this policy, a rule counts even where others fire too."
-        verb = "flags" if self.book.flags[rule] else "allows"
-        if alone := self.alone[rule].item():
-            return f"It alone {verb} {count_text(alone)} row{'s' * (alone != 1)}."
-        for other in self.decayed:
-            if self.shared[rule, other] == self.shared[rule, rule]:
-                return f"Watch it: it lies within {self.names[other]}, which has decayed."
-        return f"It {verb} rows in the place of rules that can go or have decayed."
+            return "keep", "Under this policy, a rule counts even where others fire too."
+        if alone:
+            verb = "flags" if self.book.flags[rule] else "allows"
+            return "keep", f"It alone {verb} {_rows(alone)}."
+        if changed:
+            action = self.book.actions.names[self.codes[rule]]
+            return "keep", f"Without it, {_rows(changed)} would get another action than {action}."
+        return "keep", self._within_doubtful(rule)
+
+    def _within_doubtful(self, rule: int) -> str:
+        for other in (*self.decayed, *self.loose):
+            if self.shared[rule, other] == self.fired[rule]:
+                return f"It lies within {self._called(other)}."
+        return "It stands in for rules that can go, are loose or have decayed."
+
+    def _called(self, rule: int) -> str:
+        if rule in self.decayed:
+            return f"{self.names[rule]}, which has decayed"
+        return f"{self.names[rule]}{', which is loose' * (rule in self.loose)}"
 
     def _covered(self, rule: int, among: Bools, sentence: str) -> tuple[str, str]:
-        shares = self.shared[rule] * among / self.shared[rule, rule]
+        shares = self.shared[rule] * among / self.fired[rule]
         others = [at for at in np.argsort(-shares, kind="stable")[:3] if shares[at]]
         whole = shares[others[0]] == 1
         parts = (f"{self.names[at]} ({shares[at]:.0%})" for at in others[: 1 if whole else None])
         verdict = f"covered by {self.names[others[0]]}{'' if whole else ' and others'}"
         return verdict, f"{sentence}, most of all {', '.join(parts)}."
 
-    def _actions(self, rule: int, other: int) -> str:
-        """Point out that the alert would stay, but not what is done about it."""
-        if (meta := packed(self.book.rules).meta) is None:
-            return ""
-        own, theirs = (
-            {str(key).casefold(): cell for key, cell in (meta[at] or {}).items()}.get("action")
-            for at in self.book.heads[[rule, other]]
-        )
-        differ = own and theirs and str(own).casefold() != str(theirs).casefold()
-        return f" The action would change from {own} to {theirs}." if differ else ""
+
+def _rows(number: Floats) -> str:
+    return f"{count_text(number.item())} row{'s' * (number.item() != 1)}"

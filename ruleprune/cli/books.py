@@ -1,4 +1,4 @@
-"""The commands that inspect rules: ``audit``, ``check``, ``diff``, ``merge`` and ``graph``."""
+"""The commands for books: ``audit``, ``check``, ``diff``, ``merge`` and ``graph``."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,6 +26,10 @@ from ruleprune.cli.output import (
 )
 from ruleprune.errors import RulePruneError
 from ruleprune.io.load import Inputs, split_commas
+
+if TYPE_CHECKING:
+    from ruleprune.core.dataset import Dataset
+    from ruleprune.core.ruleset import RuleSet
 
 
 @reading(rules=True, scans=True)
@@ -61,7 +65,7 @@ def audit(
         check_sheet_name(output)
     elif kept:
         raise RulePruneError("--kept marks rules in the sheet. Name that with --output.")
-    rules, rows = inputs.rules_and_table(rules_file, table, training=False)
+    rules, rows = inputs.rules_and_table(rules_file, table, training=False, gaps=True)
     groups: dict[str, Any] = {"period": period, "frequency": frequency, "by": by}
     result = rp.audit(rules, *rows, value=value, positive=inputs.positive, **groups)
     if output:
@@ -71,8 +75,9 @@ def audit(
     if json:
         print_json(result.to_dict())
     else:
-        totals = (each for each in (result.period_totals, result.group_totals) if each is not None)
-        print(result, *(as_texts(each).to_string() for each in totals), sep="\n\n")
+        actions = result.actions if len(result.actions) > 2 else None
+        tables = actions, result.period_totals, result.group_totals
+        print(result, *(as_texts(t).to_string() for t in tables if t is not None), sep="\n\n")
 
 
 @reading(rules=True, counts_rows=False)
@@ -113,11 +118,6 @@ def check(
         print(found.text())
     if strict and not found.ok:
         raise typer.Exit(1)
-
-
-if TYPE_CHECKING:
-    from ruleprune.core.dataset import Dataset
-    from ruleprune.core.ruleset import RuleSet
 
 
 @reading(rules=True, counts_rows=False)

@@ -1,15 +1,19 @@
-"""What a rule book does with a row, as small numbers that can be counted."""
+"""What a rule book does with a row, as small numbers that can be counted and compared."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from ruleprune.core.actions import total_points
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.ruleset import RuleSet, decide, packed, positive_position
-from ruleprune.engine.arrays import Ints, positions_of
+from ruleprune.core.packed import PackedRules
+from ruleprune.core.policies import Points
+from ruleprune.core.ruleset import RuleSet, decide, matcher_of, packed, positive_position
+from ruleprune.engine.arrays import Bools, Floats, Ints, distinct_rows, positions_of
+from ruleprune.engine.evidence import NO_RULE
 from ruleprune.errors import RulePruneError
 
 PASS = 0
@@ -24,29 +28,71 @@ def alert_class(rules: RuleSet, positive: Hashable | None, classes: Sequence[Has
     return label
 
 
+def has_points(rules: RuleSet) -> bool:
+    """Tell whether a set adds points, and compares the total with a cut-off."""
+    return isinstance(packed(rules).policy, Points)
+
+
+def points_needed(rules: RuleSet) -> float:
+    """Return the points that a row must get, beyond the start, to be flagged."""
+    policy = packed(rules).policy
+    assert isinstance(policy, Points)
+    assert policy.cutoff is not None
+    return policy.cutoff - policy.start_points
+
+
+def action_words(rules: PackedRules) -> list[str]:
+    """Return each rule's action and then the fallback's; one that has no word is empty."""
+    own = [None] * len(rules) if rules.actions is None else rules.actions.tolist()
+    return [word or "" for word in (*own, rules.policy.default_action)]
+
+
+def outcomes(rules: PackedRules) -> Ints:
+    """Give one number to the rules of a list, and the fallback, that do the same with a row."""
+    if rules.values is None:
+        concluded = np.append(rules.own_classes, rules.policy.fallback)
+    else:
+        concluded = np.array([*rules.values, rules.default], float)
+    return distinct_rows(concluded, action_numbers(rules))[1]
+
+
+def action_numbers(rules: PackedRules) -> Ints:
+    """Give one number to the rules, and the fallback, that have the same action."""
+    if rules.actions is None:
+        return np.append(np.zeros(len(rules), np.int64), bool(rules.policy.default_action))
+    return pd.factorize(np.array(action_words(rules), object))[0]
+
+
 @dataclass(frozen=True, eq=False)
 class Actions:
     """The `names` of a book's actions, and the `codes` of each rule's and then the fallback's.
 
-    Code `PASS` lets a row pass. Every other action is an alert: it gives the `positive` class.
+    Code `PASS` lets a row pass. Every other action is an alert: it gives the `positive` class or,
+    where there is none, something other than the fallback. Where rules act together, their codes
+    only tell whether they speak for an alert.
     """
 
     names: tuple[str, ...]
     codes: Ints
     ids: Ints
-    positive: int
+    positive: int | None
 
     @classmethod
-    def of(cls, rules: RuleSet, positive: int) -> Self:
+    def of(cls, rules: RuleSet, positive: int | None) -> Self:
         """Take rules of which those for the class at this position flag."""
-        arrays = packed(rules)
-        flags = np.append(arrays.own_classes, arrays.policy.fallback) == positive
-        meta: list[Any] = [{}] * len(rules) if arrays.meta is None else list(arrays.meta)
-        words = np.array([str(each.get("action") or "flag").casefold() for each in meta + [{}]])  # noqa: RUF005
-        found, names = pd.factorize(words[flags])
+        arrays, flags = packed(rules), _flags(rules, positive)
+        words = np.array(action_words(arrays), object)
+        if not arrays.policy.ranked:
+            alerts = [action for _, action in alert_tiers(rules)] if has_points(rules) else ["flag"]
+            return cls(("allow", *dict.fromkeys(alerts)), flags * 1, rules.ids, positive)
+        if positive is None:
+            concluded = [str(min(rule.conclusion, key=str)) for rule in rules]
+            words = np.where(words == "", [*concluded, ""], words)
+        found, names = pd.factorize(np.where(words == "", "flag", words)[flags])
         codes = np.full(len(flags), PASS)
         codes[flags] = found + 1
-        return cls(("allow", *(names.tolist() or ["flag"])), codes, rules.ids, positive)
+        passing = next(filter(None, words[~flags][::-1]), "allow")
+        return cls((passing, *(names.tolist() or ["flag"])), codes, rules.ids, positive)
 
     def take(self, rules: Ints) -> Self:
         """Return the actions of some of the rules, and of the fallback."""
@@ -54,5 +100,40 @@ class Actions:
 
     def on_rows(self, rules: RuleSet, data: Dataset) -> Ints:
         """Return each row's action under a set that was made of these rules."""
-        codes = self.take(positions_of(rules.ids, self.ids)).codes
-        return codes[decide(rules, data).deciding]
+        if has_points(rules):
+            return self.of_totals(rules, total_points(packed(rules), matcher_of(rules, data)))
+        decisions = decide(rules, data)
+        if decisions.deciding is not None:
+            return self.take(positions_of(rules.ids, self.ids)).codes[decisions.deciding]
+        if self.positive is None:
+            return 1 * (decisions.by_rules != NO_RULE)
+        return 1 * (decisions.final == self.positive)
+
+    def of_totals(self, rules: RuleSet, totals: Floats) -> Ints:
+        """Return the action that a book of points takes at each total."""
+        limits, alerts = zip(*alert_tiers(rules), strict=True)
+        codes = np.array([PASS, *(self.names.index(action, PASS + 1) for action in alerts)])
+        return codes[np.searchsorted(limits, totals, "right")]
+
+
+def alert_tiers(rules: RuleSet) -> list[tuple[float, str]]:
+    """Return the least total and the action of each tier that flags, from the cut-off upwards."""
+    policy = packed(rules).policy
+    assert policy.cutoff is not None
+    reached = [action for least, action in policy.tiers if least <= policy.cutoff]
+    higher = [tier for tier in policy.tiers if tier[0] > policy.cutoff]
+    return [(policy.cutoff, reached[-1] if reached else "flag"), *higher]
+
+
+def _flags(rules: RuleSet, positive: int | None) -> Bools:
+    """Tell which rules speak for an alert, and whether the fallback is one."""
+    arrays = packed(rules)
+    if has_points(rules):
+        if positive != positive_position(rules):
+            raise RulePruneError(f"these points flag {rules.positive!r}. Leave positive out.")
+        return np.append(arrays.weights_or_ones > 0, arrays.policy.default == positive)
+    if positive is not None:
+        return np.append(arrays.own_classes, arrays.policy.fallback) == positive
+    if not arrays.policy.ranked:
+        return np.arange(len(rules) + 1) < len(rules)
+    return outcomes(arrays) != outcomes(arrays)[-1]

@@ -12,6 +12,7 @@ import numpy as np
 from ruleprune.core.ruleset import RuleSet, packed, replaced, require_rule_set
 from ruleprune.engine.arrays import Bools, Ints
 from ruleprune.errors import RulePruneError, check_count
+from ruleprune.logic.actions import outcomes
 from ruleprune.logic.findings import (
     NEVER_DECIDES,
     NEVER_FIRES,
@@ -80,7 +81,8 @@ class Logic:
             if not boxes:
                 yield Dead(label, NEVER_FIRES)
         policy = self.packed.policy
-        if policy.adds:
+        # Where rules must agree, the first that fires gives the action, so each may matter.
+        if policy.adds or (self.packed.actions is not None and not policy.ranked):
             return
         # Covers by one rule are cheap, and are still sought when the others have used up theirs.
         for_several = Budget(budget.left)
@@ -106,7 +108,7 @@ class Logic:
             taken[around] += [rule, *taken.pop(rule, [])]
             kept[rule] = False
         left = np.flatnonzero(kept)
-        _, pairs = merged(Relations(self.rules[left]), np.zeros(len(left), bool))
+        _, pairs = merged(Relations(self.rules[left]), self.packed.is_linear[left])
         widened = {leader: self.boxes[leader] for leader in left.tolist()}
         for leader, rule in left[np.column_stack(pairs)].tolist():
             taken[leader] += [rule, *taken.pop(rule, [])]
@@ -117,15 +119,18 @@ class Logic:
 
     def _inside_later(self, budget: Budget) -> Iterator[tuple[int, int]]:
         """Pair rules with a later one around them, if none between would decide otherwise."""
+        does = outcomes(self.packed)
         for place, rule in enumerate(self.live.tolist()):
             later = np.array(self._meeting(rule, self.live[place + 1 :]), np.int64)
-            agreeing = later[~np.logical_or.accumulate(self._disagree(rule, later))].tolist()
+            agreeing = later[~np.logical_or.accumulate(does[later] != does[rule])].tolist()
             if (around := self._first_around(agreeing, rule, budget)) is not None:
                 yield rule, around
 
     def _disagree(self, rule: int, others: Ints) -> Bools:
         if self.packed.policy.ranked or self.packed.is_scored:
             return self.packed.own_classes[others] != self.packed.own_classes[rule]
+        if self.packed.values is not None:  # Numbers that are added or averaged are meant to meet.
+            return np.zeros(len(others), bool)
         sets, index = self.packed.conclusions.sets, self.packed.conclusions.index
         return ~(sets & sets[index[rule]]).any(axis=1)[index[others]]
 
@@ -172,7 +177,7 @@ class Logic:
 MAX_COMPARISONS = 20_000_000
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Check:
     """What `check` found. A rule goes by its name or, if it has none, by its id.
 
@@ -261,9 +266,9 @@ def check(
 ) -> Check:
     """Find conflicts, gaps, dead rules and rules that can be merged, over all possible rows.
 
-    Two rules conflict where both fire and they give different classes. A rule is dead if no row
-    meets it, or if other rules together leave it nothing to decide. Dropping the dead rules and
-    making the mergers changes no prediction.
+    Two rules conflict where both fire and they give different classes or, in a list, numbers.
+    A rule is dead if no row meets it, or if other rules together leave it nothing to decide.
+    Dropping the dead rules and making the mergers changes no prediction and no action.
 
     Parameters
     ----------
@@ -287,7 +292,7 @@ def check(
     >>> check(RuleSet([van, truck]), integers="kg").ok
     True
     """
-    require_rule_set(rules, "check")
+    require_rule_set(rules, "check", numbers=True)
     check_count("max_findings", max_findings)
     logic = Logic(_with_integers(rules, [integers] if isinstance(integers, str) else integers))
     seeks_gaps = rules.default is None if gaps is None else gaps

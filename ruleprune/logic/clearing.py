@@ -61,6 +61,8 @@ class Move(NamedTuple):
 def flag_mask(rules: PackedRules, positive: Hashable | None) -> Bools:
     """Tell which classes are flags. Two more entries, for the kinds of abstention, are false."""
     flags = np.zeros(len(rules.schema.classes) + 2, bool)
+    if positive is None:
+        positive = rules.positive if len(rules.schema.classes) == 2 else rules.schema.positive
     if positive is not None:
         flags[rules.schema.outcome.position(positive)] = True
     elif rules.policy.default is not None:
@@ -81,7 +83,7 @@ def clearing_columns(
     """Return the columns that ``clear=True`` adds to `RuleSet.explain`."""
     flags, matcher = flag_mask(rules, positive), data.matcher(rules.bodies)
     before = {at: data.column(rules.schema.attributes[at]) for at in rules.bodies.table.cells.cuts}
-    rules = replace(rules, schema=_fitted(rules.schema, before))
+    rules = replace(rules.for_deciding, schema=_fitted(rules.schema, before))
     search = _Search(rules, flags, [fixed] if isinstance(fixed, str) else fixed)
     axes = search.space.axes
     cells = np.full((len(data), len(COLUMNS)), None, object)

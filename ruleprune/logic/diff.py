@@ -9,25 +9,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ruleprune.core.actions import row_actions
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.frames import Labels, Table, decode_labels
+from ruleprune.core.frames import Labels, Table
 from ruleprune.core.rule import Rule
-from ruleprune.core.ruleset import RuleSet, decide, packed, require_rule_set
+from ruleprune.core.ruleset import RuleSet, decide, matcher_of, packed, require_rule_set
 from ruleprune.core.schema import Schema
-from ruleprune.engine.arrays import Ints
 from ruleprune.errors import RulePruneError
+from ruleprune.logic.actions import action_words
 from ruleprune.logic.findings import SHOWN, Label, called, labels_of, section
 from ruleprune.logic.pairing import Pairing, differing_settings
 from ruleprune.text.display import counted
 from ruleprune.text.rendering import value_text
 
+_SETTINGS = {
+    "cutoff": "cut-off",
+    "default_action": "fallback's action",
+    "positive": "positive class",
+    "tie_order": "order of ties",
+}
+
 
 @dataclass(frozen=True, repr=False)
 class Change:
-    """A rule's `old` and `new` version, and `what` differs.
-
-    That is some of ``conditions``, ``conclusion``, ``weight``, ``name``, ``order`` and ``meta``.
-    """
+    """A rule's `old` and `new` version, and `what` differs; see `Diff`."""
 
     old: Rule
     new: Rule
@@ -39,6 +44,10 @@ class Change:
             parts.append(f"was {old}, is {new}")
         if "weight" in self.what:
             parts.append(f"counted for {old.scores or old.weight}, now {new.scores or new.weight}")
+        if "action" in self.what:
+            parts.append(f"its action was {old.action or 'none'}, is {new.action or 'none'}")
+        if "shadow" in self.what:
+            parts.append("is now a shadow rule" if new.shadow else "is now live")
         if "name" in self.what:
             parts.append(f"renamed to {new.name}" if new.name else "lost its name")
         if "order" in self.what:
@@ -50,7 +59,7 @@ class Change:
         return "; ".join(parts)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Diff:
     """What `diff` found. A rule goes by its name or, if it has none, by its id.
 
@@ -60,12 +69,14 @@ class Diff:
         The rules that only the new set has, and those that only the old one has.
     changed : dict of old name to change
         Each has the ``old`` and the ``new`` rule, and ``what`` differs: some of ``conditions``,
-        ``conclusion``, ``weight``, ``name``, ``order`` and ``meta``.
+        ``conclusion``, ``weight``, ``action``, ``shadow``, ``name``, ``order`` and ``meta``.
     settings : dict of str to pair
-        The old and new ``policy``, ``fallback``, ``intercept``, ``link`` or ``tie_order``.
+        The old and new ``policy``, ``fallback``, ``default_action``, ``intercept``, ``link``,
+        ``exposure``, ``positive``, ``cutoff``, ``tiers`` or ``tie_order``.
     rows : pandas.DataFrame or None
-        The rows whose prediction changes, by their index: ``old``, ``new``, the ``truth`` if it was
-        given and, where one rule decides, ``old_rule`` and ``new_rule``.
+        The rows whose prediction or action changes, by their index: ``old``, ``new``, for a number
+        the ``change``, the ``truth`` if it was given, any ``old_action`` and ``new_action`` and,
+        where one rule decides, ``old_rule`` and ``new_rule``.
     n_rows : int or None
         How many rows were compared.
 
@@ -114,24 +125,44 @@ class Diff:
         lines = [", ".join(f"{len(found):,} {kind}" for kind, found in kinds.items())]
         for kind, found in kinds.items():
             lines += section(kind.title(), [f"{called(k)}: {v}" for k, v in found.items()], most)
-        lines += [f"The {key} was {a!r}, and is {b!r}." for key, (a, b) in self.settings.items()]
+        for key, (old, new) in self.settings.items():
+            lines.append(f"The {_SETTINGS.get(key, key)} was {old!r}, and is {new!r}.")
         return "\n".join(lines + self._rows_text())
 
     def _rows_text(self) -> list[str]:
         if self.rows is None:
             return []
         title = f"The result changes on {len(self.rows):,} of {counted(self.n_rows or 0, 'row')}"
-        lines = []
-        for _, rows in self.rows.groupby(["old", "new"], dropna=False, sort=False):
-            old, new = ("no class" if pd.isna(c) else value_text(c) for c in rows.iloc[0, :2])
-            lines.append(f"{old} to {new}: {len(rows):,}")
-            if "truth" in rows:
-                before, now = ((rows[side] == rows["truth"]).sum() for side in ("old", "new"))
-                lines[-1] += f" ({before:,} were right, {now:,} are)"
+        lines = _on_numbers(self.rows) if "change" in self.rows else _on_classes(self.rows)
         return section(title, lines, None) or [f"{title}."]
 
     def __repr__(self) -> str:
         return self.text(SHOWN)
+
+
+def _on_classes(changed: pd.DataFrame) -> list[str]:
+    lines, sides = [], ["old_action", "new_action"] if "old_action" in changed else ["old", "new"]
+    for _, rows in changed.groupby(sides, dropna=False, sort=False):
+        old, new = ("no class" if pd.isna(c) else value_text(c) for c in rows[sides].iloc[0])
+        lines.append(f"{old} to {new}: {len(rows):,}")
+        if "truth" in rows:
+            before, now = ((rows[side] == rows["truth"]).sum() for side in ("old", "new"))
+            lines[-1] += f" ({before:,} were right, {now:,} are)"
+    return lines
+
+
+def _on_numbers(changed: pd.DataFrame) -> list[str]:
+    change, lines = changed["change"], []
+    for way, sizes in ("up", change[change > 0]), ("down", -change[change < 0]):
+        if len(sizes):
+            lines.append(f"{way}: {len(sizes):,}, by {sizes.mean():.4g} on average")
+    if change.isna().any():
+        lines.append(f"to or from no number: {change.isna().sum():,}")
+    if "truth" in changed and change.notna().any():
+        both = changed[change.notna()]
+        before, now = ((both[side] - both["truth"]).abs().mean() for side in ("old", "new"))
+        lines.append(f"their mean absolute error was {before:.4g}, and is {now:.4g}")
+    return lines
 
 
 def diff(old: RuleSet, new: RuleSet, X: Table = None, y: Labels = None) -> Diff:
@@ -154,11 +185,14 @@ def diff(old: RuleSet, new: RuleSet, X: Table = None, y: Labels = None) -> Diff:
       1 to 0: 1
     """
     for each in old, new:
-        require_rule_set(each, "diff")
+        require_rule_set(each, "diff", numbers=True)
     if X is None and y is not None:
         raise RulePruneError("diff has classes but no rows. Give X with y.")
     pairing, policies = Pairing(old, new), (packed(old).policy, packed(new).policy)
-    partners, names = _partners(pairing), labels_of(old)
+    partners = _partners(pairing)
+    names, new_names = (
+        [r.name or r.id or 0 for r in each] for each in (pairing.first, pairing.second)
+    )
     moved = _moved(partners, old, new) if all(each.ranked for each in policies) else set()
     weighs = any(each.adds or each.weigh_by for each in policies)
     changed = {}
@@ -166,9 +200,11 @@ def diff(old: RuleSet, new: RuleSet, X: Table = None, y: Labels = None) -> Diff:
         before, after = pairing.first[at], pairing.second[other]
         differs = {
             "conditions": not pairing.fire_alike(at, other),
-            "conclusion": pairing.classes(before) != pairing.classes(after),
+            "conclusion": pairing.conclusion(before) != pairing.conclusion(after),
             "weight": (weighs or before.scores or after.scores)
             and pairing.strength(before) != pairing.strength(after),
+            "action": before.action != after.action,
+            "shadow": before.shadow != after.shadow,
             "name": before.name != after.name,
             "order": at in moved,
             "meta": _differing_meta(before, after),
@@ -176,12 +212,14 @@ def diff(old: RuleSet, new: RuleSet, X: Table = None, y: Labels = None) -> Diff:
         if what := tuple(aspect for aspect, found in differs.items() if found):
             changed[names[at]] = Change(before, after, what)
     paired = set(partners.values())
+    rows, n_rows = (None, None) if X is None else _changed_rows(old, new, pairing.schema, X, y)
     return Diff(
-        {label: pairing.second[at] for at, label in enumerate(labels_of(new)) if at not in paired},
-        {label: pairing.first[at] for at, label in enumerate(names) if at not in partners},
-        changed,
-        differing_settings(old, new, pairing.schema),
-        *(() if X is None else _changed_rows(old, new, pairing.schema, X, y)),
+        added={name: pairing.second[at] for at, name in enumerate(new_names) if at not in paired},
+        removed={name: pairing.first[at] for at, name in enumerate(names) if at not in partners},
+        changed=changed,
+        settings=differing_settings(old, new, pairing.schema),
+        rows=rows,
+        n_rows=n_rows,
     )
 
 
@@ -189,8 +227,8 @@ def _partners(pairing: Pairing) -> dict[int, int]:
     """Pair old rules with new ones: by name, and then by less and less of their meaning."""
     keys: list[Callable[[Rule, int], Hashable]] = [
         lambda rule, _: rule.name,
-        lambda rule, body: (body, pairing.classes(rule), pairing.strength(rule)),
-        lambda rule, body: (body, pairing.classes(rule)),
+        lambda rule, body: (body, pairing.conclusion(rule), pairing.strength(rule)),
+        lambda rule, body: (body, pairing.conclusion(rule)),
         lambda _, body: body,
     ]
     partners: dict[int, int] = {}
@@ -208,6 +246,7 @@ def _partners(pairing: Pairing) -> dict[int, int]:
 def _moved(partners: dict[int, int], old: RuleSet, new: RuleSet) -> set[int]:
     """Return the old rules outside a longest run that both sets ask in the same order."""
     place = np.argsort(packed(new).order)
+    partners = {at: other for at, other in partners.items() if other < len(new)}  # Live ones.
     ends: list[int] = []
     before: dict[int, int | None] = {}
     for at in filter(partners.__contains__, packed(old).order.tolist()):
@@ -222,36 +261,49 @@ def _moved(partners: dict[int, int], old: RuleSet, new: RuleSet) -> set[int]:
 
 def _differing_meta(old: Rule, new: Rule) -> list[str]:
     # Where a rule stands in its sheet, and how it is worded, are not part of it.
-    keys = [key for key in {**old.meta, **new.meta} if key not in ("row", "condition")]
+    apart = {"row", "condition", "written", "dialect"}
+    if old.action != new.action:
+        apart.add("action")
+    if (old.weight, old.conclusion) != (new.weight, new.conclusion):
+        apart.add("points")
+    keys = [key for key in {**old.meta, **new.meta} if key not in apart]
     return [key for key in keys if str(old.meta.get(key)) != str(new.meta.get(key))]
 
 
 def _plain(rule: Rule) -> dict[str, Any]:
     return {
         "text": str(rule),
-        **{key: getattr(rule, key) for key in ("name", "weight", "scores", "meta")},
+        **{key: getattr(rule, key) for key in ("name", "weight", "scores", "action", "meta")},
     }
 
 
 def _changed_rows(
     old: RuleSet, new: RuleSet, schema: Schema, X: Table, y: Labels
 ) -> tuple[pd.DataFrame, int]:
-    data = Dataset.of(schema, X, y)
-    results: dict[str, Ints] = {}
-    deciding = {}
+    data, task = Dataset.of(schema, X, y), schema.task
+    results, actions, deciding = {}, {}, {}
     for side, rules in ("old", old), ("new", new):
         decisions = decide(rules, data)
-        positions = np.array([*map(schema.outcome.position, rules.classes), -1])
-        results[side] = positions[decisions.final.clip(-1)]
+        results[side] = decisions.final
+        if schema.classes:  # The two sets may list their classes in other orders.
+            positions = np.array([*map(schema.outcome.position, rules.classes), -1])
+            results[side] = positions[decisions.final.clip(-1)]
+        if any(action_words(packed(rules))) or rules.tiers:
+            actions[f"{side}_action"] = row_actions(packed(rules), matcher_of(rules, data))
         if decisions.deciding is not None:
-            deciding[f"{side}_rule"] = np.array([*labels_of(rules), None], object)[
-                decisions.deciding
-            ]
-    rows = np.flatnonzero(results["old"] != results["new"])
-    columns = {side: decode_labels(schema.classes, found[rows]) for side, found in results.items()}
+            labels = np.array([*labels_of(rules), None], object)
+            deciding[f"{side}_rule"] = labels[decisions.deciding]
+    differ = task.differ(results["old"], results["new"])
+    # A set that names no actions cannot be said to have changed any.
+    actions = actions if len(actions) == 2 else {}
+    if actions:
+        differ |= actions["old_action"] != actions["new_action"]
+    rows = np.flatnonzero(differ)
+    columns = {side: task.decode(schema.classes, found[rows]) for side, found in results.items()}
+    if packed(old).values is not None:
+        columns["change"] = columns["new"] - columns["old"]
     if y is not None:
-        columns["truth"] = decode_labels(data.classes, data.labels[rows])
-    columns |= {name: labels[rows] for name, labels in deciding.items()}
-    index = data.X.index[rows]
+        columns["truth"] = task.decode(data.classes, data.truth[rows])
+    columns |= {name: cells[rows] for name, cells in (actions | deciding).items()}
     series = {name: pd.Series(each, dtype=each.dtype) for name, each in columns.items()}
-    return pd.DataFrame(series).set_axis(index), len(data)
+    return pd.DataFrame(series).set_axis(data.X.index[rows]), len(data)

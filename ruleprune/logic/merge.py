@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from itertools import count
 
+from ruleprune.core.policies import Policy
 from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import RuleSet, packed, replaced, require_rule_set
 from ruleprune.errors import RulePruneError, check_choice
@@ -11,6 +12,7 @@ from ruleprune.logic.findings import called
 from ruleprune.logic.pairing import Pairing, differing_settings, settings
 
 _PREFER = "prefer='left' or 'right' (--prefer)"
+_OPTIONAL = "fallback", "default_action", "positive"  # A set without one takes the other's.
 
 
 def merge(
@@ -25,8 +27,9 @@ def merge(
     ----------
     rules, other : RuleSet
     prefer : {"left", "right"}, optional
-        Which set has its way where they clash: on the policy or the fallback, on what a name
-        stands for, or on a rule's weight. Without it, a clash is an error.
+        Which set has its way where they clash: on a setting such as the policy or the cut-off,
+        on what a name stands for, or on a rule's weight, value or action. Without it, a clash is
+        an error.
     rename : bool
         Keep both of two different rules with one name, the second as ``name (2)``.
 
@@ -39,7 +42,7 @@ def merge(
     ['large', 'night']
     """
     for each in rules, other:
-        require_rule_set(each, "merge")
+        require_rule_set(each, "merge", numbers=True)
     if prefer is not None:
         check_choice("prefer", prefer, ("left", "right"))
     pairing = Pairing(rules, other)
@@ -47,31 +50,33 @@ def merge(
         _refuse_other_settings(rules, other, pairing)
     leading, following = (other, rules) if prefer == "right" else (rules, other)
     policy, chosen = packed(leading).policy, settings(leading, pairing.schema)
-    if chosen["fallback"] is None:
-        chosen["fallback"] = settings(following, pairing.schema)["fallback"]
+    for name in _OPTIONAL:
+        if chosen[name] is None:
+            chosen[name] = settings(following, pairing.schema)[name]
     joined = RuleSet(
-        _joined(pairing, prefer, rename, weighs=policy.adds or bool(policy.weigh_by)),
+        _joined(pairing, prefer, rename, policy),
         pairing.schema,
         type(policy),
-        chosen["fallback"],
-        tie_order=chosen["tie_order"],
-        intercept=chosen["intercept"],
-        link=policy.link,
+        chosen.pop("fallback"),
+        **{name: setting for name, setting in chosen.items() if name != "policy"},
     )
-    if joined.classes != leading.classes or joined.default != leading.default:
+    outline = [(each.classes, each.default, each.positive) for each in (joined, leading)]
+    if outline[0] != outline[1]:
         return joined
-    return replaced(joined, policy=policy)
+    # The probabilities where no rule fires are no argument of RuleSet.
+    return replaced(joined, policy=replace(policy, default_action=chosen["default_action"]))
 
 
 def _refuse_other_settings(rules: RuleSet, other: RuleSet, pairing: Pairing) -> None:
     for name, (left, right) in differing_settings(rules, other, pairing.schema).items():
-        if name != "fallback" or None not in (left, right):
+        if name not in _OPTIONAL or None not in (left, right):
             raise RulePruneError(
                 f"the sets differ in their {name}: {left!r} and {right!r}. Choose with {_PREFER}."
             )
 
 
-def _joined(pairing: Pairing, prefer: str | None, rename: bool, weighs: bool) -> list[Rule]:
+def _joined(pairing: Pairing, prefer: str | None, rename: bool, policy: Policy) -> list[Rule]:
+    weighs = policy.adds or bool(policy.weigh_by)
     first, second = list(pairing.first), list(pairing.second)
     named = {rule.name: old for old, rule in enumerate(first) if rule.name}
     namesakes = {new: named[rule.name] for new, rule in enumerate(second) if rule.name in named}
@@ -84,11 +89,12 @@ def _joined(pairing: Pairing, prefer: str | None, rename: bool, weighs: bool) ->
             del namesakes[new]
         differing = set()
     overwritten = {namesakes[new] for new in differing if prefer == "right"}
-    partners = _copies(pairing, overwritten, namesakes, weighs) | namesakes
+    partners = _copies(pairing, overwritten, namesakes, policy) | namesakes
     clashes = {
         old: new
         for new, old in sorted(partners.items())
         if new in differing
+        or not _act_alike(pairing, first[old], second[new])
         or (weighs and pairing.strength(first[old]) != pairing.strength(second[new]))
     }
     if clashes and prefer is None:
@@ -103,25 +109,37 @@ def _joined(pairing: Pairing, prefer: str | None, rename: bool, weighs: bool) ->
         first[old] = replace(second[new], id=own.id, name=own.name, part_of=own.part_of)
     shift = max((rule.id or 0 for rule in first), default=-1) + 1
     added = [_shifted(rule, shift) for new, rule in enumerate(second) if new not in partners]
-    return [replace(rule, covered=None, support=None) for rule in first + added]
+    return [
+        replace(rule, covered=None, support=None, mean=None, spread=None) for rule in first + added
+    ]
 
 
 def _copies(
-    pairing: Pairing, overwritten: set[int], namesakes: dict[int, int], weighs: bool
+    pairing: Pairing, overwritten: set[int], namesakes: dict[int, int], policy: Policy
 ) -> dict[int, int]:
     """Find for second rules a first one that means the same, and if possible weighs the same."""
+
+    def key(rule: Rule, body: int) -> Hashable:
+        # Where numbers are added or averaged, another value is another version of one rule.
+        is_term = policy.adds and not pairing.schema.classes
+        return body, rule.linear is None if is_term else pairing.conclusion(rule)
+
     equal: dict[Hashable, list[int]] = {}
     for old, rule in enumerate(pairing.first):
         if old not in overwritten:
-            equal.setdefault((pairing.bodies[0][old], pairing.classes(rule)), []).append(old)
+            equal.setdefault(key(rule, pairing.bodies[0][old]), []).append(old)
     found = {}
     for new, rule in enumerate(pairing.second):
-        copies = equal.get((pairing.bodies[1][new], pairing.classes(rule)))
+        copies = equal.get(key(rule, pairing.bodies[1][new]))
         if copies and new not in namesakes:
-            own = pairing.strength(rule)
-            alike = (old for old in copies if pairing.strength(pairing.first[old]) == own)
+            alike = (
+                old
+                for old in copies
+                if pairing.strength(pairing.first[old]) == pairing.strength(rule)
+                and _act_alike(pairing, pairing.first[old], rule)
+            )
             found[new] = next(alike, copies[0])
-            if weighs:  # Each copy of a rule casts its own vote.
+            if policy.adds or policy.weigh_by:  # Each copy of a rule casts its own vote.
                 copies.remove(found[new])
     return found
 
@@ -132,9 +150,11 @@ def _shifted(rule: Rule, shift: int) -> Rule:
 
 
 def _mean_the_same(pairing: Pairing, at: int, other: int) -> bool:
-    agree = pairing.classes(pairing.first[at]) == pairing.classes(pairing.second[other])
-    actions = (
-        str(rule.meta.get("action", "")).casefold()
-        for rule in (pairing.first[at], pairing.second[other])
-    )
-    return agree and len(set(actions) - {""}) < 2 and pairing.fire_alike(at, other)
+    agree = _act_alike(pairing, pairing.first[at], pairing.second[other])
+    return agree and pairing.fire_alike(at, other)
+
+
+def _act_alike(pairing: Pairing, rule: Rule, other: Rule) -> bool:
+    actions = {each.action.casefold() for each in (rule, other) if each.action}
+    agree = pairing.conclusion(rule) == pairing.conclusion(other)
+    return agree and len(actions) < 2 and rule.shadow == other.shadow

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ruleprune.core.decision import cutoff_of
 from ruleprune.core.packed import pack_bodies
+from ruleprune.core.policies import NumericPolicy
 from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute, Schema
@@ -20,19 +22,27 @@ MAX_COMPARISONS = 1_000_000
 def united(first: RuleSet, second: RuleSet) -> Schema:
     """Return the schema that has the attributes, values and classes of both sets."""
     one, two = first.schema, second.schema
+    if one.task != two.task:
+        raise RulePruneError(
+            f"one set predicts {one.task.predicts}, and the other {two.task.predicts}. Give two "
+            "of a kind; a sum of points predicts classes once it has a cut-off."
+        )
     attributes = {each.name: each for each in two.attributes + one.attributes}
     tested = set(first.attributes)
     for name in second.attributes:
         attributes[name] = _either(one[name], two[name]) if name in tested else two[name]
     names, outcome = dict.fromkeys(one.names + two.names), _either(one.outcome, two.outcome)
-    target = two.target if one.target == "class" else one.target
     return Schema(
-        map(attributes.__getitem__, names), outcome.values, target, outcome.kind == "ordinal"
+        map(attributes.__getitem__, names),
+        outcome.values,
+        two.target if one.target == one.task.default_target else one.target,
+        outcome.kind == "ordinal",
+        one.task,
     )
 
 
 def _either(first: Attribute, second: Attribute) -> Attribute:
-    if first.expression != second.expression:
+    if first.expression != second.expression and _reading(first) != _reading(second):
         raise RulePruneError(
             f"{first.name!r} is {first.expression or 'a column'} in one set, and "
             f"{second.expression or 'a column'} in the other. Rename it in one."
@@ -57,20 +67,27 @@ def _either(first: Attribute, second: Attribute) -> Attribute:
     return replace(first, kind="nominal", values=(*first.values, *further))
 
 
+def _reading(attribute: Attribute) -> str | None:
+    """Return an expression as a sheet would mean it, so that a sheet and its SQL agree."""
+    from ruleprune.core.expressions import first_reading  # sqlglot is slow to import.
+
+    return first_reading(attribute.expression)
+
+
 def _finer(dtypes: set[str | None]) -> str | None:
     return "datetime" if "datetime" in dtypes else None
 
 
 class Pairing:
-    """The `first` and `second` rules, and numbers that are equal where their `bodies` are."""
+    """The `first` and `second` rules, shadow ones last, with equal numbers for equal `bodies`."""
 
     def __init__(self, first: RuleSet, second: RuleSet) -> None:
         self.schema = united(first, second)
-        self.first, self.second = list(first), list(second)
+        self.first, self.second = ([*each, *packed(each).shadow] for each in (first, second))
         bodies = pack_bodies([rule.alternatives for rule in self.first + self.second], self.schema)
         boxes = boxes_of(bodies, self.schema)
         numbers = duplicate_numbers(boxes.only(maximal(boxes)), np.zeros(len(bodies), np.int64))
-        self.bodies = numbers[: len(first)].tolist(), numbers[len(first) :].tolist()
+        self.bodies = numbers[: len(self.first)].tolist(), numbers[len(self.first) :].tolist()
 
     def fire_alike(self, at: int, other: int) -> bool:
         """Tell whether a first and a second rule are shown to fire on the same rows."""
@@ -84,8 +101,10 @@ class Pairing:
         except ExhaustedError:
             return False
 
-    def classes(self, rule: Rule) -> frozenset[int]:
-        """Return a rule's conclusion, however its set spells the classes."""
+    def conclusion(self, rule: Rule) -> Hashable:
+        """Return a rule's number, or its classes however its set spells them."""
+        if not self.schema.classes:
+            return rule.conclusion, rule.linear
         return frozenset(map(self.schema.outcome.position, rule.conclusion))
 
     def strength(self, rule: Rule) -> Hashable:
@@ -98,13 +117,24 @@ class Pairing:
 def settings(rules: RuleSet, schema: Schema) -> dict[str, Any]:
     """Return what decides besides the rules, with the classes as a united schema spells them."""
     policy = packed(rules).policy
-    labels = [schema.classes[schema.outcome.position(label)] for label in rules.classes]
-    start = dict(zip(labels, policy.start(len(labels)).tolist(), strict=True))
+    spelling = {label: schema.classes[schema.outcome.position(label)] for label in rules.classes}
+    labels = list(spelling.values())
+    if isinstance(policy, NumericPolicy):
+        fallback: Any = policy.otherwise
+        intercept: Any = rules.intercept
+    else:
+        fallback, start = spelling.get(rules.default), policy.start(len(labels)).tolist()
+        intercept = {label: score for label, score in zip(labels, start, strict=True) if score}
     return {
         "policy": rules.policy,
-        "fallback": None if policy.default is None else labels[policy.default],
-        "intercept": {label: score for label, score in start.items() if score} or None,
+        "fallback": fallback,
+        "default_action": policy.default_action,
+        "intercept": intercept or None,
         "link": policy.link,
+        "exposure": rules.exposure,
+        "positive": spelling.get(rules.schema.positive),
+        "cutoff": cutoff_of(packed(rules)),
+        "tiers": rules.tiers or None,
         "tie_order": [labels[at] for at in policy.ties(len(labels))],
     }
 
@@ -118,6 +148,10 @@ def differing_settings(
     orders = [[label for label in each["tie_order"] if label in shared] for each in (one, two)]
     if orders[0] == orders[1] or not (_can_tie(first) and _can_tie(second)):
         del one["tie_order"]
+    if None in (one["positive"], two["positive"]):  # One that was never named is only a guess.
+        del one["positive"]
+    if one["cutoff"] != two["cutoff"]:
+        one["cutoff"], two["cutoff"] = first.cutoff, second.cutoff
     return {name: (value, two[name]) for name, value in one.items() if value != two[name]}
 
 

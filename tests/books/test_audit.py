@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.stats import binomtest
 
 import ruleprune as rp
 from tests import oracles
+from tests.sample_books import books_with_actions, points_books
 from tests.strategies import CLASSES, repeated, row_weights, rule_sets, tables
 
 CAN_GO = ("duplicate of", "covered by", "never fires")
@@ -47,9 +49,9 @@ def test_figures_are_those_of_a_plain_count(rules, table, positive):
     def sums(rows):
         return [rows.sum(), (rows & is_positive).sum(), X.worth[rows & is_positive].sum()]
 
-    assert audit.totals[["flagged", "caught", "value_caught"]].tolist() == sums(flagged)
+    assert audit.totals[["flagged", "caught", "value"]].tolist() == sums(flagged)
     assert (audit.overlaps.to_numpy() == fires.astype(int) @ fires.T).all()
-    columns = ["fired", "caught", "value_caught", "fired_alone", "caught_alone", "value_alone"]
+    columns = ["fired", "caught", "value", "fired_alone", "caught_alone", "value_alone"]
     for at, fired in enumerate(fires):
         alone = flagged != alerts(rules[np.arange(len(rules)) != at], X, positive)
         assert audit.table.loc[at, columns].tolist() == sums(fired) + sums(alone)
@@ -86,9 +88,12 @@ def test_weights_are_repeated_rows_and_chunks_add_up(rules, table, data):
         rp.audit(rules, scan, sample_weight="w", **options),
     ):
         for name in ("table", "periods", "period_totals", "overlaps"):
-            pd.testing.assert_frame_equal(
-                getattr(found, name), getattr(expected, name), check_dtype=False
+            # Only in intervals and tests is a weight of 2 less than two rows.
+            tested = ["precision_low", "precision_high", "trend", "drift", "verdict", "reason"]
+            pair = (
+                getattr(a, name).drop(columns=tested, errors="ignore") for a in (found, expected)
             )
+            pd.testing.assert_frame_equal(*pair, check_dtype=False)
 
 
 @pytest.mark.parametrize("width", [2, 600])
@@ -220,5 +225,136 @@ def test_an_audit_shows_names_as_text_and_is_json():
     assert "&lt;b&gt;" in audit._repr_html_()
     assert "<b>" not in audit._repr_html_()
     document = json.loads(json.dumps(audit.to_dict(), allow_nan=False))
-    assert document["totals"]["value_share"] == 0.04
+    assert document["totals"]["value_caught"] == 0.04
     assert [each["group"] for each in document["group_totals"]] == ["a", None]
+
+
+def test_the_positive_class_is_the_set_s_own_whatever_the_fallback(tmp_path):
+    (tmp_path / "book.sql").write_text(
+        "CASE WHEN score < 3 THEN 'decline' WHEN score >= 10 THEN 'approve' ELSE 'review' END"
+    )
+    rows = pd.DataFrame({"score": range(100)})
+    audit = rp.audit(rp.read_rules(tmp_path / "book.sql", positive=1), rows, 1 * (rows.score < 5))
+    assert audit.totals.alert_rate == 0.1
+
+
+@given(books_with_actions() | points_books(), tables())
+def test_each_rule_is_told_the_rows_that_its_removal_would_change(rules, table):
+    X = table[0]
+    audit = rp.audit(rules, X, 1 * (table[1] == "a"))
+    for at in range(len(rules)):
+        others = rules[np.arange(len(rules)) != at]
+        assert audit.table.fired_alone[at] == (others.predict(X) != rules.predict(X)).sum()
+        assert audit.table.action_changes[at] == (others.actions(X) != rules.actions(X)).sum()
+    found = audit.actions["rows"]
+    assert found[found > 0].to_dict() == pd.Series(rules.actions(X)).value_counts().to_dict()
+    can_go = audit.table.verdict.str.startswith(CAN_GO).to_numpy()
+    assert (rules[~can_go].actions(X) == rules.actions(X)).all()
+
+
+def test_a_shadow_rule_is_counted_and_covers_no_other():
+    trial = replace(rule("trial", x=(0, 9)), shadow=True)
+    audit = rp.audit(book(rule("trusted", 0, x=(9, 9)), trial, rule("live", x=(2, 5))), X, y)
+    assert audit.totals.flagged == 4
+    assert audit.table.loc["trial", ["fired", "fired_alone", "verdict"]].tolist() == [
+        10,
+        5,
+        "shadow",
+    ]
+    assert audit.table.loc["live", ["fired_alone", "verdict"]].tolist() == [4, "keep"]
+    assert repr(audit).startswith("With 2 rules")
+
+
+def test_a_shadow_rule_s_points_are_tried_on_top_of_the_total():
+    rules = [rule("a", 30, x=(0, 9)), replace(rule("b", 25, x=(7, 12)), shadow=True)]
+    audit = rp.audit(rp.RuleSet(rules, policy="sum", cutoff=50), X, y)
+    assert audit.table.fired_alone.tolist() == [0, 3]
+    assert audit.table.verdict.tolist() == ["never decides", "shadow"]
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_a_rule_that_catches_no_more_than_a_sharper_one_is_loose(order):
+    rows = pd.DataFrame({"x": range(1000)})
+    rules = book(rule("sharp", x=(990, 999)), rule("wide", x=(500, 999)))[order]
+    table = rp.audit(rules, rows, 1 * (rows.x >= 990)).table
+    assert table.verdict.to_dict() == {"sharp": "keep", "wide": "loose"}
+    assert "490 rows, and catches none" in table.reason["wide"]
+    table = rp.audit(rules, rows, 1 * (rows.x >= 500) * (rows.x % 2)).table
+    assert table.verdict.to_dict() == {"sharp": "covered by wide", "wide": "keep"}
+
+
+FEW = book(*(rule(f"r{n}", x=(10 * n, 10 * n + 9)) for n in range(5)))
+
+
+def steady(x, month):
+    return np.where(x < 50, 0.5, 0.02)
+
+
+@pytest.mark.parametrize(("arrived", "late"), [({12: 0}, 1), ({11: 0.5, 12: 0.1}, 2), ({}, 0)])
+def test_late_labels_are_no_decay(arrived, late):
+    X, y = year(0, lambda x, month: steady(x, month) * month.map(arrived).fillna(1))
+    audit = rp.audit(FEW, X, y, period="day")
+    assert audit.late == ("2025-11", "2025-12")[2 - late :]
+    assert set(audit.table.verdict) == {"keep"}
+    assert ("Labels seem to be late" in repr(audit)) == bool(late)
+
+
+def test_decay_in_the_last_month_is_no_late_labels():
+    X, y = year(0, lambda x, month: np.where((x < 40) & (month == 12), 0.01, steady(x, month)))
+    audit = rp.audit(FEW, X, y, period="day")
+    assert (audit.late, audit.table.verdict.tolist()) == ((), ["decayed"] * 4 + ["keep"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_make_no_test_surer(seed):
+    X, y = year(seed, lambda x, month: 0.02 + x / 300)
+    plain = rp.audit(MANY, X, y, period="day").table
+    for weights in (np.full(len(X), 20), np.where(y, 1, 50), np.where(y, 50, 1)):
+        table = rp.audit(MANY, X, y, period="day", sample_weight=weights).table
+        assert set(table.verdict) == {"keep"}
+        assert table.drift.isna().all()
+    table = rp.audit(MANY, X, y, sample_weight=np.full(len(X), 20)).table
+    assert table.precision_low.tolist() == pytest.approx(plain.precision_low.tolist())
+
+
+@pytest.mark.parametrize("scanned", [False, True])
+def test_where_only_alerts_have_labels_no_recall_is_claimed(scanned):
+    known = y.where(X.x.between(2, 7))
+    rows = [rp.scan(X.assign(y=known), target="y", chunk_rows=7)] if scanned else [X, known]
+    audit = rp.audit(book(rule("r", x=(0, 7))), *rows, value="x")
+    assert audit.table.loc["r", ["fired", "labelled", "caught", "precision"]].tolist() == [
+        8,
+        6,
+        3,
+        0.5,
+    ]
+    assert audit.totals[["alert_rate", "value"]].tolist() == [0.4, 15]
+    assert audit.totals[["recall", "value_caught"]].isna().all()
+    assert "of the 3" not in repr(audit)
+
+
+def test_labels_that_are_missing_at_random_give_a_recall():
+    X, y = year(0, steady)
+    some = pd.Series(y).where(np.arange(len(y)) % 3 > 0)
+    assert rp.audit(FEW, X, some).totals.recall == pytest.approx(
+        rp.audit(FEW, X, y).totals.recall, abs=0.01
+    )
+
+
+def test_without_labels_an_audit_counts_alerts_and_shows_drift():
+    X, _ = year(0, steady)
+    X.loc[(X.x >= 130) & (X.day >= "2025-09-01"), "x"] = 0
+    audit = rp.audit(FEW, X, period="day")
+    assert audit.totals.flagged == (X.x < 50).sum()
+    assert audit.table[["caught", "precision"]].isna().all(axis=None)
+    assert audit.table.drift.dropna().to_dict() == {"r0": pytest.approx(3, rel=0.1)}
+    assert audit.table.reason["r0"].endswith("from 2025-09 on.")
+    assert audit.periods.loc["r0"].fire_rate.iloc[-1] == pytest.approx(0.2, abs=0.02)
+
+
+@pytest.mark.parametrize("task", ["classification"])
+def test_without_labels_any_decision_table_is_counted(task):
+    rules = [rule("a", 5, x=(0, 9)), rule("b", 7, x=(5, 14)), rule("c", 9, x=(6, 7))]
+    table = rp.audit(rp.RuleSet(rules, task=task), X).table
+    assert table.action_changes.tolist() == [10, 5, 0]
+    assert table.verdict.tolist() == ["keep", "keep", "covered by a"]

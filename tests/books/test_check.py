@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,7 +12,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import ruleprune as rp
 from ruleprune import Attribute, Condition, Rule, RuleSet, Schema
-from tests.strategies import EVERY_ROW, SCHEMA, rule_sets
+from ruleprune.core.builder import pack_rules
+from ruleprune.core.ruleset import packed, rule_set
+from tests.sample_books import books_with_actions, points_books
+from tests.strategies import EVERY_ROW, SCHEMA, numeric_rule_sets, rule_sets
 
 WHOLE_X = EVERY_ROW[~(EVERY_ROW["x"] % 1 > 0)]
 cases = given(rule_sets(alternatives=True, max_size=10), st.booleans())
@@ -162,3 +166,23 @@ def test_a_deep_tree_has_no_gap_but_the_leaf_that_it_lost():
     gaps = RuleSet([Rule(gap.alternatives, 0) for gap in found.gaps], tree.schema)
     assert (len(gaps), found.partial) == (1, [])
     assert gaps.covers(X).toarray().tolist() == tree[:1].covers(X).toarray().tolist()
+
+
+@given(numeric_rule_sets(alternatives=True) | books_with_actions() | points_books())
+def test_taking_all_the_advice_changes_no_number_and_no_action(rules):
+    found = rp.check(rules)
+    gone = {each.rule for each in found.dead} | {at for m in found.mergeable for at in m.rules[1:]}
+    bodies = {merger.rules[0]: merger.into.alternatives for merger in found.mergeable}
+    left = [
+        replace(r, conditions=bodies.get(r.id, r.conditions)) for r in rules if r.id not in gone
+    ]
+    after = rule_set(pack_rules(left, rules.schema, packed(rules).policy))
+    pd.testing.assert_series_equal(*(pd.Series(each.actions(EVERY_ROW)) for each in (after, rules)))
+
+
+def test_a_list_of_numbers_has_conflicts_and_a_sum_has_none():
+    tests = [("light", "<", 6, 4.5), ("heavy", ">", 5, 9.0)]
+    assert str(rp.check(by_weight(*tests, task="regression")).conflicts) == (
+        "[light and heavy meet at 5 < kg < 6; light goes first]"
+    )
+    assert rp.check(by_weight(*tests, policy="sum")).ok

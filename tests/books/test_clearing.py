@@ -87,7 +87,7 @@ def test_new_values_are_of_their_columns_type():
 
 
 def test_without_a_fallback_the_flag_must_be_named():
-    rules = RuleSet([Rule([Condition("x", ">", 1)], "a"), Rule([], "b")])
+    rules = RuleSet([Rule([Condition("x", ">", 1)], "a"), Rule([], "b"), Rule([], "c")])
     with pytest.raises(rp.RulePruneError, match="positive="):
         advice(rules, x=2)
 
@@ -108,13 +108,8 @@ def test_expressions_are_computed_anew_and_what_is_assumed_is_marked():
 
 def test_rules_that_predict_a_number_are_refused():
     rules = RuleSet([Rule([Condition("x", ">", 1)], 2.5)], policy="sum")
-    for call in (
-        lambda: advice(rules, x=2),
-        lambda: rp.check(rules),
-        lambda: rp.diff(rules, rules),
-    ):
-        with pytest.raises(rp.RulePruneError, match="predict a number"):
-            call()
+    with pytest.raises(rp.RulePruneError, match="predict a number"):
+        advice(rules, x=2)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -123,3 +118,11 @@ def test_an_infinite_expression_is_cleared_quietly():
     rules = flagging([("ratio", ">", 3)], schema=Schema(attributes, ["flag", "pass"]))
     table = rules.explain(pd.DataFrame({"a": [40.0], "b": [0.0]}), clear=True)
     assert table["changes"].tolist() == [{"ratio": 3}]
+
+
+def test_the_flag_is_the_positive_class_at_the_cut_off():
+    rule, X = Rule([Condition("x", ">", 5)], "bad"), pd.DataFrame({"x": [9, 1]})
+    allowing = RuleSet([Rule([Condition("x", "<=", 5)], "good")], default="bad", positive="bad")
+    options = {"intercept": {"good": 2}, "link": "softmax", "positive": "bad", "cutoff": 0.2}
+    for rules in allowing, RuleSet([rule], policy="vote", default="good", **options):
+        assert rules.explain(X, clear=True)["clear"].tolist() == ["x from 9 to 5", None]

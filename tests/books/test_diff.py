@@ -3,14 +3,17 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from typer.testing import CliRunner
 
 import ruleprune as rp
 from ruleprune import Condition, Rule, RuleSet
 from ruleprune.cli.app import app
-from tests.strategies import EVERY_ROW, rule_sets
+from tests.sample_books import books_with_actions, points_books
+from tests.strategies import EVERY_ROW, numeric_rule_sets, rule_sets
 
 
 def over(limit, name=None, label=1, **more):
@@ -79,3 +82,37 @@ def test_commands(tmp_path, monkeypatch):
     assert pd.read_csv("moved.csv")["row"].tolist() == [1, 3]
     assert run("merge a.txt b.txt -o both.json --json")["n_rules"] == 3
     assert rp.read_rules("both.json").attributes == ("kg", "km")
+
+
+@given(books_with_actions() | points_books(), books_with_actions() | points_books())
+def test_rows_are_also_those_whose_action_differs(old, new):
+    differ = old.actions(EVERY_ROW) != new.actions(EVERY_ROW)
+    assert rp.diff(old, new, EVERY_ROW).rows.index.tolist() == EVERY_ROW.index[differ].tolist()
+
+
+def test_a_review_that_becomes_a_block_is_counted():
+    old, new = (RuleSet([over(1, "a", action=word)], default=0) for word in ("review", "block"))
+    found = rp.diff(old, new, pd.DataFrame({"x": [0, 2, 3]}))
+    assert found.changed["a"].what == ("action",)
+    assert repr(found).endswith("changes on 2 of 3 rows:\n  review to block: 2")
+    assert aspects([over(1, "a", shadow=True)], [over(1, "a")]) == {"a": ("shadow",)}
+
+
+def test_a_cut_off_is_a_setting():
+    vote = RuleSet([over(1, weight=1)], policy="vote", default=0, intercept={0: 2}, link="softmax")
+    found = rp.diff(vote, vote.with_cutoff(0.2), pd.DataFrame({"x": [0, 2]}))
+    assert (found.settings["cutoff"], found.rows.index.tolist()) == ((0.5, 0.2), [1])
+    assert "cutoff" not in rp.diff(vote, vote.with_cutoff(0.5)).settings
+    points = RuleSet([over(1, label=30)], policy="sum", cutoff=50)
+    assert rp.diff(points, points.with_cutoff(30)).settings == {"cutoff": (50, 30)}
+    with pytest.raises(rp.RulePruneError, match="one set predicts classes, and the other a number"):
+        rp.diff(points, points.with_cutoff(None))
+
+
+@given(numeric_rule_sets(alternatives=True), numeric_rule_sets(alternatives=True))
+def test_rules_for_a_number_are_compared(old, new):
+    found = rp.diff(old, new, EVERY_ROW, np.zeros(len(EVERY_ROW)))
+    differ = ~np.isclose(old.predict(EVERY_ROW), new.predict(EVERY_ROW), 0, 1e-11, equal_nan=True)
+    assert found.rows.index.tolist() == EVERY_ROW.index[differ].tolist()
+    assert not (found.same and differ.any())
+    assert ("mean absolute error" in repr(found)) == found.rows.change.notna().any()

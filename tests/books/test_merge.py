@@ -6,18 +6,19 @@ from hypothesis import given
 
 import ruleprune as rp
 from ruleprune import Condition, Rule, RuleSet
-from tests.strategies import EVERY_ROW, rule_sets
+from tests.sample_books import books_with_actions, points_books
+from tests.strategies import EVERY_ROW, numeric_rule_sets, rule_sets
 
 
 def over(limit, name=None, weight=None):
     return Rule([Condition("x", ">", limit)], 1, weight, name=name)
 
 
-@given(rule_sets(alternatives=True))
+@given(rule_sets(alternatives=True) | numeric_rule_sets() | books_with_actions() | points_books())
 def test_a_set_merged_with_itself_is_unchanged(rules):
     both = rp.merge(rules, rules)
     assert rp.diff(rules, both).same
-    assert both.predict(EVERY_ROW).tolist() == rules.predict(EVERY_ROW).tolist()
+    assert pd.Series(both.actions(EVERY_ROW)).equals(pd.Series(rules.actions(EVERY_ROW)))
 
 
 @given(*[rule_sets(["first"], alternatives=True, set_conclusions=False)] * 2)
@@ -64,3 +65,25 @@ def test_weights_policies_and_fallbacks_can_clash():
         merged = rp.merge(left, right, prefer="right")
         assert (merged.policy, merged.default) == (right.policy, right.default)
     assert rp.merge(light, heavy, prefer="right").weights.tolist() == [3]
+
+
+def test_sums_are_joined_and_a_rule_with_two_values_is_a_clash():
+    def total(*terms, **options):
+        rules = [Rule([Condition("x", ">", limit)], value) for limit, value in terms]
+        return RuleSet(rules, policy="sum", **options)
+
+    X = pd.DataFrame({"x": [0, 2, 6]})
+    assert rp.merge(total((1, 10)), total((1, 10), (5, 3))).predict(X).tolist() == [0, 10, 13]
+    with pytest.raises(rp.RulePruneError, match="different versions of rule 0"):
+        rp.merge(total((1, 10)), total((1, 20)))
+    left, right = total((1, 10), cutoff=10), total((5, 3), cutoff=12)
+    with pytest.raises(rp.RulePruneError, match=r"cutoff: 10\.0 and 12\.0"):
+        rp.merge(left, right)
+    assert rp.merge(left, right, prefer="right").predict(X).tolist() == [0, 0, 1]
+
+
+def test_a_vote_keeps_its_cut_off_beside_a_set_with_more_attributes():
+    options = {"policy": "vote", "default": 0, "intercept": {0: 2}, "link": "softmax"}
+    other = RuleSet([Rule([Condition("z", ">", 0)], 1, 0.1)], **options)
+    merged = rp.merge(RuleSet([over(1, weight=1)], cutoff=0.2, **options), other, prefer="left")
+    assert merged.predict(pd.DataFrame({"x": [0, 2], "z": 0})).tolist() == [0, 1]

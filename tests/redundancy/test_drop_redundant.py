@@ -2,12 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ruleprune import Condition, DropRedundant, Rule, RulePruneError, RuleSet, prune
 from ruleprune.logic.redundancy import relations as meeting
 from ruleprune.logic.redundancy import removals as votes
 from tests.redundancy import cases
-from tests.strategies import EVERY_ROW, POLICIES, tables
+from tests.sample_books import books_with_actions, points_books
+from tests.strategies import EVERY_ROW, POLICIES, rule_sets, tables
 
 A, B, C = (Condition(name, ">", 0) for name in "abc")
 
@@ -147,3 +149,20 @@ def test_what_a_promise_lacks_is_named():
         dropped(rules, "data")
     with pytest.raises(RulePruneError, match="training counts"):
         dropped(rules, "improving")
+
+
+@given(books_with_actions() | points_books(), tables(), st.sampled_from(["exact", "data"]))
+def test_no_action_changes(rules, table, keep):
+    X, y = table[0], 1 * (table[1] == "a")
+    left = DropRedundant(keep).apply(rules, X, y).rules
+    rows = EVERY_ROW if keep == "exact" else X
+    assert left.actions(rows).tolist() == rules.actions(rows).tolist()
+
+
+@given(rule_sets(["vote", "first"]), tables(), st.sampled_from(["exact", "data"]))
+def test_no_decision_at_a_cut_off_changes(rules, table, keep):
+    rules = RuleSet(rules, rules.schema, rules.policy, rules.default, link="softmax")
+    rules = rules.with_cutoff({"a": 3, "b": 0.5})
+    rows = EVERY_ROW if keep == "exact" else table[0]
+    left = DropRedundant(keep).apply(rules, *table).rules
+    assert left.predict(rows).tolist() == rules.predict(rows).tolist()

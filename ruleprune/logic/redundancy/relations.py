@@ -11,6 +11,7 @@ import numpy as np
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.engine.arrays import Bools, Ints, distinct_rows
 from ruleprune.engine.threads import borrowing_kernel, inlined, kernel
+from ruleprune.logic.actions import action_numbers
 from ruleprune.logic.redundancy.boxes import (
     ATTRIBUTE,
     MISSING,
@@ -42,15 +43,26 @@ class Relations:
         self.never_fire = self.boxes.empty[self.boxes.firsts[:-1]]
 
     @cached_property
-    def by_conclusion(self) -> Index:
-        """The index in which rules are grouped by conclusion."""
+    def _kinds(self) -> tuple[Ints, Bools]:
+        """A number for each conclusion with its action, and which of those include which."""
         conclusions = packed(self.rules).conclusions
-        return Index.of(self.boxes, conclusions.index, len(conclusions.sets))
+        if packed(self.rules).actions is None:
+            return conclusions.index, _includes(conclusions.sets)
+        actions = action_numbers(packed(self.rules))[:-1]
+        first, kinds = distinct_rows(conclusions.index, actions)
+        includes = _includes(conclusions.sets[conclusions.index[first]])
+        return kinds, includes & np.equal.outer(actions[first], actions[first])
+
+    @cached_property
+    def by_conclusion(self) -> Index:
+        """The index in which rules are grouped by conclusion and action."""
+        kinds, includes = self._kinds
+        return Index.of(self.boxes, kinds, len(includes))
 
     def duplicates(self, order: Ints | None = None) -> Pairs:
         """Pair each repeated rule with the copy that is asked first, or is first in `order`."""
         order = packed(self.rules).order if order is None else order
-        numbers = duplicate_numbers(self.boxes, packed(self.rules).conclusions.index)
+        numbers = duplicate_numbers(self.boxes, self._kinds[0])
         first, number = distinct_rows(numbers[order])
         pairs = Pairs(order[first[number]], order)
         return pairs.where(pairs.witness != pairs.redundant)
@@ -59,7 +71,7 @@ class Relations:
         """Find rules that are no less general and conclude no less, other than duplicates."""
         sets, index = packed(self.rules).conclusions.sets, packed(self.rules).conclusions.index
         rank = ranks(self.narrowness, sets.sum(axis=1)[index])
-        return self.by_conclusion.more_general(rank, self.most, _includes(sets))
+        return self.by_conclusion.more_general(rank, self.most, self._kinds[1])
 
     def shadowed(self, rank: Ints | None = None) -> Pairs:
         """Find rules that are no less general and are asked earlier, or have a lower `rank`."""

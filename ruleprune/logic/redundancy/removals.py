@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ruleprune.core.actions import total_points
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.packed import PackedRules
 from ruleprune.core.policies import Policy, Sum
 from ruleprune.core.ruleset import RuleSet, decide, matcher_of, packed, replaced
 from ruleprune.engine.arrays import Bools, Floats, Ints, Words
-from ruleprune.engine.bits import list_bits
+from ruleprune.engine.bits import list_bits, unpack
 from ruleprune.engine.evidence import NO_RULE, SUMMED, Evidence, verdict
 from ruleprune.engine.matcher import Matcher
 from ruleprune.engine.threads import kernel
+from ruleprune.logic.actions import has_points, outcomes
 from ruleprune.logic.redundancy.index import Pairs
 from ruleprune.logic.redundancy.overlap import first_rows, row_sets
 from ruleprune.logic.redundancy.relations import Relations
@@ -65,7 +67,7 @@ def safe_to_add(rules: RuleSet, duplicates: Pairs, matcher: Matcher | None = Non
     if not len(duplicates.witness) or sums_are_exact(packed(rules).evidence.amounts):
         return duplicates
     matcher = matcher or _every_kind_of_row(rules)
-    if matcher is None:
+    if matcher is None or rules.tiers:
         return duplicates.where(duplicates.witness[:0])
     verdicts = packed(rules).decide(matcher).by_rules
     while True:
@@ -97,7 +99,7 @@ def _every_kind_of_row(rules: RuleSet) -> Matcher | None:
 DUPLICATE = "it repeats another rule"
 
 
-class Reduction:
+class Removals:
     """The `rules` left so far; for each rule first given, its stand-in's id or -1, and a reason.
 
     The rules whose ids are `pinned` are never dropped.
@@ -169,7 +171,7 @@ class Reduction:
 
 def _treated_alike(before: PackedRules, kept: Bools, after: PackedRules) -> bool:
     """Tell whether rules keep their precedence or votes; a user's policy may go by position."""
-    if before.schema.is_regression:
+    if before.values is not None:
         return True
     if before.policy.ranked:
         same_order = np.array_equal(
@@ -181,16 +183,16 @@ def _treated_alike(before: PackedRules, kept: Bools, after: PackedRules) -> bool
     )
 
 
-def merge_numbers(reduction: Reduction) -> None:
+def merge_numbers(removals: Removals) -> None:
     """Make one rule of those with the same conditions, and drop the rules that add nothing.
 
     No prediction changes by more than rounding.
     """
-    rules = packed(reduction.rules)
+    rules = packed(removals.rules)
     assert rules.values is not None
     is_sum, weights = isinstance(rules.policy, Sum), rules.weights_or_ones
-    is_free = ~reduction.is_pinned & ~rules.is_linear & (is_sum | (weights > 0))
-    pairs = reduction.relations.duplicates(np.flatnonzero(is_free))
+    is_free = ~removals.is_pinned & ~rules.is_linear & (is_sum | (weights > 0))
+    pairs = removals.relations.duplicates(np.flatnonzero(is_free))
     amounts, weights = rules.values * (1 if is_sum else weights), weights.copy()
     values, takers = rules.values.copy(), np.unique(pairs.witness)
     for column in (amounts, weights):
@@ -198,11 +200,11 @@ def merge_numbers(reduction: Reduction) -> None:
     values[takers] = amounts[takers] / (1 if is_sum else weights[takers])
     if len(takers):
         merged = replaced(
-            reduction.rules, values=values, weights=rules.weights if is_sum else weights
+            removals.rules, values=values, weights=rules.weights if is_sum else weights
         )
-        reduction.change(merged, takers, "it takes over the values of its duplicates")
+        removals.change(merged, takers, "it takes over the values of its duplicates")
     idle = np.setdiff1d(np.flatnonzero((values if is_sum else weights) == 0), pairs.redundant)
-    reduction.drop({DUPLICATE: pairs, "it adds nothing": Pairs(np.full(len(idle), -1), idle)})
+    removals.drop({DUPLICATE: pairs, "it adds nothing": Pairs(np.full(len(idle), -1), idle)})
 
 
 def never_used(rules: RuleSet, data: Dataset) -> Ints:
@@ -218,8 +220,14 @@ _FEW_RULES = 1000
 
 def needed_rules(rules: RuleSet, matcher: Matcher, is_pinned: Bools) -> Bools:
     """Choose rules that predict as the whole set does on the rows, and abstain as it does."""
-    choose = _of_list if packed(rules).policy.ranked else _of_vote
-    return choose(packed(rules), matcher, is_pinned)
+    arrays = packed(rules)
+    if arrays.policy.ranked:
+        return _of_list(arrays, matcher, is_pinned)
+    if (
+        arrays.actions is not None
+    ):  # The first rule that fires gives the action, so each may matter.
+        is_pinned = is_pinned | arrays.actions.astype(bool)
+    return (_of_points if has_points(rules) else _of_vote)(arrays, matcher, is_pinned)
 
 
 def replacements(rules: RuleSet, matcher: Matcher, needed: Bools) -> Ints:
@@ -235,11 +243,11 @@ def replacements(rules: RuleSet, matcher: Matcher, needed: Bools) -> Ints:
 
 
 def _of_list(rules: PackedRules, matcher: Matcher, is_pinned: Bools) -> Bools:
-    """Go up from the fallback, keeping the rules whose rows would get another class below."""
-    deciding, classes = rules.decide(matcher).deciding, rules.own_classes
+    """Go up from the fallback, keeping the rules whose rows would get another outcome below."""
+    deciding, classes = rules.decide(matcher).deciding, outcomes(rules)
     assert deciding is not None
     order = rules.order[::-1]
-    needed, below = is_pinned.copy(), np.full(matcher.n_rows, rules.policy.fallback)
+    needed, below = is_pinned.copy(), np.full(matcher.n_rows, classes[-1])
     for batch, fired in row_sets(matcher, order[np.isin(order, deciding) | is_pinned[order]]):
         _climb(batch, fired, deciding, classes, below, needed)
     return needed
@@ -257,6 +265,23 @@ def _climb(
         if needed[rule]:
             for row in own:
                 below[row] = classes[rule]
+
+
+def _of_points(rules: PackedRules, matcher: Matcher, is_pinned: Bools) -> Bools:
+    """Take rules out of the rows' totals, the narrowest first, while every row keeps its tier."""
+    limits = np.unique([rules.policy.cutoff, *dict(rules.policy.tiers)])
+    points, totals = rules.weights_or_ones, total_points(rules, matcher)
+    tiers, needed = np.searchsorted(limits, totals, "right"), np.ones(len(rules), bool)
+    # A total must be clear of the limits by more than rounding could move it when it is made anew.
+    slack = 0 if sums_are_exact(points) else 1e-9 * np.abs(points).sum()
+    left = np.argsort(matcher.covered(), kind="stable")
+    for batch, fired in row_sets(matcher, left[~is_pinned[left]]):
+        for rule, bits in zip(batch, fired, strict=True):
+            rows = np.flatnonzero(unpack(bits, matcher.n_rows))
+            without = totals[rows] - points[rule] + np.array([[-slack], [slack]])
+            if (np.searchsorted(limits, without, "right") == tiers[rows]).all():
+                totals[rows], needed[rule] = totals[rows] - points[rule], False
+    return needed
 
 
 def _of_vote(rules: PackedRules, matcher: Matcher, is_pinned: Bools) -> Bools:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from ruleprune.engine.arrays import (
 )
 from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.engine.matcher import Matcher
+from ruleprune.logic.actions import action_numbers, outcomes
 from ruleprune.logic.redundancy.boxes import (
     ATTRIBUTE,
     LOW,
@@ -165,9 +167,9 @@ def _places(rules: RuleSet, boxes: Boxes) -> tuple[Ints, Ints]:
     """Return each rule's place in the list, and the earliest to which it can move unnoticed."""
     order = packed(rules).order
     place = np.argsort(order)
-    if not packed(rules).policy.ranked:
+    if not packed(rules).policy.ranked and packed(rules).actions is None:
         return place, np.zeros_like(place)
-    reach, _ = look_ahead(boxes, order[::-1].copy(), packed(rules).own_classes, False)
+    reach, _ = look_ahead(boxes, order[::-1].copy(), outcomes(packed(rules))[:-1], False)
     return place, (len(order) - reach)[::-1][place]
 
 
@@ -189,12 +191,13 @@ def _families(rules: RuleSet, boxes: Boxes) -> list[tuple[int, list[list[int]]]]
 def _effects(rules: RuleSet) -> Ints:
     """Give one number to the rules that do the same to a row on which they fire."""
     arrays = packed(rules)
-    effects = (
-        arrays.contributions.T
-        if arrays.policy.adds
-        else [arrays.own_classes * arrays.policy.ranked]
-    )
-    return distinct_rows(arrays.conclusions.index, *effects)[1]
+    effects: list[Any] = [arrays.conclusions.index, action_numbers(arrays)[:-1]]
+    if arrays.policy.ranked:
+        effects.append(arrays.own_classes)
+    elif arrays.policy.adds:
+        effects += [*arrays.contributions.T]
+        effects += [arrays.weights_or_ones] * (arrays.values is not None)  # A mean has both.
+    return distinct_rows(*effects)[1]
 
 
 def _test(table: ConditionTable, condition: int) -> Test:

@@ -1,4 +1,4 @@
-"""A budget of alerts: in all or for each action, over the whole table or in each period."""
+"""What a pruned book must keep to: its size, and its alerts for each action and period."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ import numpy as np
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.measures import as_written, check_threshold
-from ruleprune.engine.arrays import Floats, Ints
+from ruleprune.core.ruleset import RuleSet
+from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.errors import RulePruneError, check_choice, suggestion
 from ruleprune.logic.actions import PASS
 from ruleprune.pruning.books.periods import FREQUENCIES, Grouping
@@ -20,6 +21,21 @@ MaxAlerts = float | Mapping[str, float]
 
 MAX_PERIODS = 5_000
 ROUNDING = 1 + 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """What a search may do to a book. The masks have an entry for each of its rules."""
+
+    pinned: Bools
+    admitted: Bools
+    max_rules: int
+    max_conditions: int
+    drop_allow: bool
+
+    def holds(self, rules: RuleSet) -> bool:
+        """Tell whether a set is small enough."""
+        return len(rules) <= self.max_rules and rules.n_conditions <= self.max_conditions
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +115,30 @@ def _as_counts(most: float, sizes: Floats) -> Floats:
     return float(as_written(most)) * sizes
 
 
+def alerts_in_all(budget: Floats) -> float:
+    """Return the most alerts that a budget allows, over all actions and periods."""
+    return float(np.minimum(budget[PASS], budget[PASS + 1 :].sum(axis=0)).sum())
+
+
 def periods_over(load: Floats, budget: Floats) -> int:
     """Count the periods in which some budget is exceeded."""
     return int((load > budget * ROUNDING).any(axis=0).sum())
+
+
+def positive_values(data: Dataset, positive: int) -> Floats:
+    """Return what an alert on each row catches: its value, or else 1, if it is of that class."""
+    values = 1.0 if data.values is None else data.values
+    return (data.labels == positive) * data.weights_or_ones * values * 1.0
+
+
+def thinned(data: Dataset, positive: int, most: int) -> Dataset:
+    """Return up to so many positive rows and as many others, weighted to stand for all."""
+    if len(data) <= most:
+        return data
+    is_positive = data.labels == positive
+    shares = np.minimum(most / np.bincount(is_positive, minlength=2).clip(1), 1)[is_positive * 1]
+    # A row that stands for many is the likelier to be kept.
+    weights = data.weights_or_ones
+    chances = np.where(shares < 1, np.minimum(shares * weights / weights.mean(), 1), 1)
+    kept = np.random.default_rng(0).random(len(data)) < chances
+    return data.take(kept).with_weights((weights / chances)[kept])

@@ -15,7 +15,7 @@ from scipy.optimize import linprog
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.engine.threads import inlined, kernel
 from ruleprune.logic.actions import PASS
-from ruleprune.pruning.books.budgets import ROUNDING
+from ruleprune.pruning.books.budgets import ROUNDING, alerts_in_all
 from ruleprune.pruning.books.patterns import Patterns
 
 _WORK = 4e8  # Entries of the patterns that one search may visit.
@@ -158,7 +158,7 @@ class Knapsack:
     def bound(self) -> float:
         """Return a value that no choice of rules can pass."""
         own = self.patterns
-        alerts = np.minimum(self.budget[PASS], self.budget[PASS + 1 :].sum(axis=0)).sum() * ROUNDING
+        alerts = alerts_in_all(self.budget) * ROUNDING
         # No choice does better than one that could take the most valuable patterns singly.
         order = np.argsort(-own.values / own.rows)
         spent, caught = (np.append(0, each[order].cumsum()) for each in (own.rows, own.values))

@@ -1,6 +1,6 @@
 """Choosing among the rules of a list, in terms of rule sets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,25 +8,10 @@ from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.engine.arrays import Bools, Floats
 from ruleprune.errors import RulePruneError
 from ruleprune.logic.actions import PASS, Actions
-from ruleprune.pruning.books.budgets import Periods
+from ruleprune.pruning.books.budgets import Periods, Scope
 from ruleprune.pruning.books.elimination import elimination_order
 from ruleprune.pruning.books.knapsack import Knapsack
 from ruleprune.pruning.books.patterns import Patterns
-
-
-@dataclass(frozen=True, eq=False)
-class Scope:
-    """What a search may do to a book. The masks have an entry for each of its rules."""
-
-    pinned: Bools
-    admitted: Bools
-    max_rules: int
-    max_conditions: int
-    drop_allow: bool
-
-    def holds(self, rules: RuleSet) -> bool:
-        """Tell whether a set is small enough."""
-        return len(rules) <= self.max_rules and rules.n_conditions <= self.max_conditions
 
 
 class ListSearch:

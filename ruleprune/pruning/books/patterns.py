@@ -12,7 +12,7 @@ from ruleprune.core.ruleset import RuleSet, matcher_of
 from ruleprune.engine.arrays import Bools, Floats, Ints, gather, owners, reduce_segments
 from ruleprune.logic.actions import PASS, Actions
 from ruleprune.logic.redundancy.relations import Relations, met_by
-from ruleprune.metrics.alerts import stakes
+from ruleprune.pruning.books.budgets import positive_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,7 @@ class Patterns:
         cls, rules: RuleSet, data: Dataset, actions: Actions, periods: Ints, drop_allow: bool
     ) -> Self:
         """Group the rows. The `rules` and their `actions` are in the policy's order."""
+        assert actions.positive is not None
         flags, flags_by_default = actions.codes[:-1] != PASS, actions.codes[-1] != PASS
         keeps_allowed = not (drop_allow or flags_by_default or flags.all())
         # A sum of random numbers, one for each firing rule and for the period, names a pattern.
@@ -66,7 +67,7 @@ class Patterns:
         pattern, rows = np.searchsorted(distinct, np.concatenate(keys)), np.concatenate(places)
         weights, values = (
             np.bincount(pattern, each[rows], len(distinct)).astype(float)
-            for each in (data.weights_or_ones, stakes(data, actions.positive))
+            for each in (data.weights_or_ones, positive_values(data, actions.positive))
         )
         own_periods = np.zeros(len(distinct), np.int64)
         own_periods[pattern] = periods[rows]

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.frames import Table, as_frame, paired
+from ruleprune.core.frames import Table
 from ruleprune.core.scan import AnyDataset
 from ruleprune.engine.arrays import Ints
-from ruleprune.errors import LimitError, RulePruneError, listing, suggestion
+from ruleprune.errors import LimitError, RulePruneError, listing
+from ruleprune.metrics.groups import group_cells
 
 FREQUENCIES = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 
@@ -37,22 +38,7 @@ class Grouping:
         cls, argument: str, given: Any, data: AnyDataset, X: Table, sample_weight: Any, **more: Any
     ) -> Self:
         """Take a column's name, or a cell for each row of the `X` that `data` was made of."""
-        if isinstance(given, str):
-            if given not in data.names:
-                known = suggestion(given, data.names)
-                raise RulePruneError(f"{argument} names {given!r}, which is no column. {known}")
-            return cls(argument, data.X[given] if isinstance(data, Dataset) else given, **more)
-        if not isinstance(data, Dataset):
-            raise RulePruneError(f"with a scan, {argument} must be the name of one of its columns.")
-        n_rows = len(X if isinstance(X, Dataset) else as_frame(X))
-        if np.shape(given) != (n_rows,):
-            raise RulePruneError(
-                f"X has {n_rows} rows, but {argument} has the shape {np.shape(given)}. "
-                "Give a value a row, or one column's name."
-            )
-        # Rows that weigh nothing are gone from `data`.
-        left: Any = data.with_values(np.arange(n_rows), X, sample_weight).values
-        return cls(argument, pd.Series(paired(argument, given, X)).iloc[left.astype(int)], **more)
+        return cls(argument, group_cells(argument, given, data, X, sample_weight), **more)
 
     def keys(self, data: Dataset) -> tuple[Ints, list[Hashable]]:
         """Return each row's position among the groups, and those."""

@@ -1,7 +1,8 @@
 """`prune_book`: what to search for, and what to tell of the result."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,27 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet, packed, positive_position
 from ruleprune.core.scan import AnyDataset
-from ruleprune.engine.arrays import Bools, Floats
-from ruleprune.errors import warn
-from ruleprune.logic.actions import PASS, Actions, alert_class
-from ruleprune.metrics import alerts
+from ruleprune.engine.arrays import Bools, Floats, Ints
+from ruleprune.errors import RulePruneError, warn
+from ruleprune.logic.actions import PASS, Actions, alert_class, has_points
 from ruleprune.metrics.stats import wilson_interval
-from ruleprune.pruning.books.budgets import MaxAlerts, Periods, allowed_alerts, periods_over
-from ruleprune.pruning.books.lists import ListSearch, Scope
+from ruleprune.pruning.books.budgets import (
+    MaxAlerts,
+    Periods,
+    Scope,
+    alerts_in_all,
+    allowed_alerts,
+    periods_over,
+    positive_values,
+)
+from ruleprune.pruning.books.lists import ListSearch
+from ruleprune.pruning.books.points import PointsSearch
+from ruleprune.pruning.books.retuning import changes, retuned
+from ruleprune.pruning.books.thresholds import passing_columns
 from ruleprune.pruning.step import Context, Outcome, budget_of
 from ruleprune.text.display import counted
+
+Search = ListSearch | PointsSearch
 
 RARE = 0.25  # The greatest share of the rows that a book's positive class has.
 TOLERANCE = 0.01
@@ -48,7 +61,7 @@ class BookOutcome(Outcome):
 
 def has_book_policy(rules: RuleSet) -> bool:
     """Tell whether `prune_book` can prune these rules."""
-    return bool(rules.classes) and packed(rules).policy.ranked
+    return has_points(rules) or (bool(rules.classes) and packed(rules).policy.ranked)
 
 
 def is_book(rules: RuleSet, data: AnyDataset, positive: Hashable | None = None) -> bool:
@@ -64,7 +77,7 @@ def is_book(rules: RuleSet, data: AnyDataset, positive: Hashable | None = None) 
     if label is None:
         return False
     flags = arrays.own_classes == label
-    is_written = arrays.names is not None or flags.mean() >= 0.5
+    is_written = arrays.actions is not None or arrays.names is not None or flags.mean() >= 0.5
     others = {*arrays.own_classes.tolist(), arrays.policy.default} - {label, None}
     if not is_written or len(others) > 1:
         return False
@@ -100,6 +113,11 @@ def prune_book(
     """
     data = context.data
     assert data is not None
+    if not has_book_policy(rules):
+        raise RulePruneError(
+            "refine with keep_policy retunes a book: a list of rules for classes, or points with a "
+            "cut-off. Give these rules refine or keep_policy, not both."
+        )
     scope = Scope(
         context.pins.among(rules),
         _admitted(rules, max_length, negation),
@@ -107,37 +125,53 @@ def prune_book(
         rules.n_conditions if max_conditions is None else max_conditions,
         drop_allow,
     )
-    actions = Actions.of(rules, alert_class(rules, positive, data.classes))
-    training = _Rows(rules, actions, Periods.of(data, period, frequency), max_alerts)
+    label = alert_class(rules, positive, data.classes)
+    training = _Rows(
+        rules, label, Actions.of(rules, label), Periods.of(data, period, frequency), max_alerts
+    )
     scoring = training
     if validation is not None:
         later = Dataset.labelled(data.schema, *validation).with_values_like(data)
         scoring = replace(training, periods=Periods.of(later, period, frequency))
-    search, budget, rng = training.search(scope), training.budget(), context.rng
-
-    is_plain = max_alerts is None and data.values is None and period is None
-    if is_plain or (tolerance is not None and max_alerts is None):
-        tolerance = TOLERANCE if tolerance is None else tolerance
-        chosen, smaller = search.shrinking(tolerance, _MOST_SIZES)
+    barred = (
+        passing_columns(data, rules.schema.columns_of(rules.attributes), period) if refine else None
+    )
+    if max_alerts is None and (tolerance is not None or (data.values is None and period is None)):
+        search = training.search(scope) if barred is None else training.retuned(scope, barred, True)
+        chosen, smaller = search.shrinking(
+            TOLERANCE if tolerance is None else tolerance, _MOST_SIZES
+        )
         if scope.holds(chosen):
             reason = "the other rules catch nearly all that the book did"
             return _outcome(chosen, smaller, reason, training, scoring, [])
+    return _within_budget(training, scoring, scope, barred, period is not None, context.rng)
 
-    chosen = search.best(budget, scope.max_rules, rng)
+
+def _within_budget(
+    training: "_Rows",
+    scoring: "_Rows",
+    scope: Scope,
+    barred: list[str] | None,
+    is_periodic: bool,
+    rng: np.random.Generator,
+) -> BookOutcome:
+    """Choose within the budget; then, briefly, for each smaller size and for other budgets."""
+    (search, chosen), budget = training.best(scope, barred, rng), training.budget
     sizes = np.unique(np.linspace(len(search.smallest), len(chosen), _MOST_SIZES).astype(int))
     smaller = [search.best(budget, size, rng, _BRIEF_EFFORT) for size in sizes[:-1]]
     wider = {
         multiple: search.best(budget * multiple, scope.max_rules, rng, _BRIEF_EFFORT)
         for multiple in _MULTIPLES_OF_THE_BUDGET
     }
-    caught = np.nan_to_num(training.figures(chosen)["value_caught"])
-    gap = round(max(search.bound(budget) / (training.total_value or 1) - caught, 0), 9)
-    figures = {"gap": gap}
-    sentences = [f"No choice within the budget catches more than {caught + gap:.1%}."]
+    figures, sentences = {}, []
     if periods_over(training.load(chosen), budget):
-        sentences.insert(0, _NOT_MET)
+        sentences.append(_NOT_MET)
         warn(_NOT_MET)
-    if period is not None and (over := _later_overruns(chosen, training, scoring, scope, rng)):
+    if barred is None and (bound := search.bound(budget)) is not None:
+        caught = np.nan_to_num(training.figures(chosen)["value_caught"])
+        figures["gap"] = gap = round(max(bound / (training.values.sum() or 1) - caught, 0), 9)
+        sentences.append(f"No choice within the budget catches more than {caught + gap:.1%}.")
+    if is_periodic and (over := _later_overruns(chosen, training, scoring, scope, barred, rng)):
         figures["periods_over"] = over[0] / over[1]
         sentences.append(_OVERRUNS[scoring is training].format(*over))
     reason = "the chosen rules catch more within the budget of alerts"
@@ -173,38 +207,69 @@ class _Rows:
     """A table on which sets made from a `book` are chosen or scored."""
 
     book: RuleSet
+    positive: int
     actions: Actions
     periods: Periods
     max_alerts: MaxAlerts | None
 
-    @property
-    def total_value(self) -> float:
-        return alerts.stakes(self.periods.data, self.actions.positive).sum()
+    @cached_property
+    def values(self) -> Floats:
+        return positive_values(self.periods.data, self.positive)
 
-    def search(self, scope: Scope) -> ListSearch:
-        return ListSearch(self.book, self.actions, self.periods, scope)
-
-    def load(self, rules: RuleSet) -> Floats:
-        taken = self.actions.on_rows(rules, self.periods.data)
-        return self.periods.load(taken, len(self.actions.names))
-
+    @cached_property
     def budget(self) -> Floats:
         names, now = self.actions.names, self.load(self.book)
         return allowed_alerts(self.max_alerts, names, self.periods.sizes, now)
 
+    @cached_property
+    def on_rows(self) -> Callable[[RuleSet], Ints]:
+        """Gives each row's action under a set."""
+        return lru_cache(2)(partial(self.actions.on_rows, data=self.periods.data))
+
+    def search(self, scope: Scope, book: RuleSet | None = None) -> Search:
+        kind = PointsSearch if has_points(self.book) else ListSearch
+        return kind(self.book if book is None else book, self.actions, self.periods, scope)
+
+    def retuned(self, scope: Scope, barred: list[str], only_live: bool) -> Search:
+        """Return a search among the rules with other thresholds."""
+        book, is_live = retuned(self.book, self.actions, self.periods, scope, self.budget, barred)
+        scope = replace(scope, admitted=scope.admitted & is_live) if only_live else scope
+        return self.search(scope, book.with_stats(self.periods.data))
+
+    def best(
+        self, scope: Scope, barred: list[str] | None, rng: np.random.Generator
+    ) -> tuple[Search, RuleSet]:
+        """Return the best rules with their search. Unless `barred` is None, thresholds may move."""
+        plain = self.search(scope)
+        if barred is None:
+            return plain, plain.best(self.budget, scope.max_rules, rng)
+        search = self.retuned(scope, barred, False)
+        found = [
+            (plain, plain.best(self.budget, scope.max_rules, rng, _BRIEF_EFFORT)),
+            (search, search.best(self.budget, scope.max_rules, rng)),
+        ]
+        return min(found, key=lambda each: self._rank(each[1]))
+
+    def _rank(self, rules: RuleSet) -> tuple[int, float, float]:
+        load, caught = self.load(rules), self.values @ (self.on_rows(rules) != PASS)
+        return periods_over(load, self.budget), -float(f"{caught:.12g}"), load[PASS].sum()
+
+    def load(self, rules: RuleSet) -> Floats:
+        return self.periods.load(self.on_rows(rules), len(self.actions.names))
+
     def figures(self, rules: RuleSet) -> dict[str, Any]:
-        """Return the shares of the rows flagged and of the value caught, with its 95% interval."""
-        data, positive = self.periods.data, self.actions.positive
-        flagged = self.actions.on_rows(rules, data) != PASS
-        predicted = np.where(flagged, positive, -1)
-        caught = alerts.value_caught(data, predicted, positive)
+        """Return the shares of the rows flagged and of the value caught."""
+        flagged, total = self.on_rows(rules) != PASS, self.values.sum()
+        return {
+            "alert_rate": float(np.average(flagged, weights=self.periods.data.weights)),
+            "value_caught": self.values[flagged].sum() / total if total else np.nan,
+        }
+
+    def interval(self, caught: Floats) -> tuple[Floats, Floats]:
+        """Return the 95% intervals of shares of the value."""
         # A few large amounts are worth fewer rows than they are: Kish's effective number.
-        values = alerts.stakes(data, positive)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            n_rows = values.sum() ** 2 / (values**2 / data.weights_or_ones.clip(1)).sum()
-            low, high = wilson_interval(caught, n_rows)
-        rate = alerts.alert_rate(data, predicted, positive)
-        return {"alert_rate": rate, "value_caught": caught, "low": low, "high": high}
+        squares = (self.values**2 / self.periods.data.weights_or_ones.clip(1)).sum()
+        return wilson_interval(caught, self.values.sum() ** 2 / squares if squares else np.nan)
 
 
 def _outcome(
@@ -219,10 +284,11 @@ def _outcome(
     by_size = {len(each): each for each in smaller if len(each) < len(chosen)}
     sets = (*(by_size[size] for size in sorted(by_size)), chosen)
     table = pd.DataFrame(map(scoring.figures, sets))
-    method = _ON_VALIDATION_ROWS
-    if scoring is training:
-        # An interval around a figure that the rows themselves chose would not hold a later one.
-        method, table[["low", "high"]] = _ON_TRAINING_ROWS, np.nan
+    # An interval around a figure that the rows themselves chose would not hold a later one.
+    method, table[["low", "high"]] = _ON_TRAINING_ROWS, np.nan
+    if scoring is not training:
+        method = _ON_VALIDATION_ROWS
+        table["low"], table["high"] = scoring.interval(table["value_caught"].to_numpy())
     frontier = table.assign(
         rules=list(map(len, sets)),
         conditions=[each.n_conditions for each in sets],
@@ -238,14 +304,30 @@ def _outcome(
         f"{after['value_caught']:.1%} of {caught}; before, they flagged {before['alert_rate']:.2%} "
         f"and caught {before['value_caught']:.1%}."
     )
-    note = " ".join([summary, *_on_actions(chosen, training), *remarks, method])
-    return BookOutcome(chosen, reason, note=note, sets=sets, frontier=frontier)
+    sentences = [summary, *_on_cutoff(chosen, training.book), *_on_actions(chosen, training)]
+    moved = changes(training.book, chosen)
+    return BookOutcome(
+        chosen,
+        [moved.get(id, reason) for id in training.book.ids.tolist()],
+        note=" ".join([*sentences, *remarks, method]),
+        sets=sets,
+        frontier=frontier,
+    )
+
+
+def _on_cutoff(chosen: RuleSet, book: RuleSet) -> list[str]:
+    if chosen.tiers != book.tiers:
+        tiers = ", ".join(f"{action} at {least:g}" for least, action in chosen.tiers.items())
+        return [f"The tiers now begin with {tiers}."]
+    if chosen.cutoff != book.cutoff:
+        return [f"The cut-off went from {book.cutoff:g} to {chosen.cutoff:g} points."]
+    return []
 
 
 def _on_actions(chosen: RuleSet, training: _Rows) -> list[str]:
     """Say how many rows get an alert that they did not get before."""
     data, actions = training.periods.data, training.actions
-    old, new = (actions.on_rows(rules, data) for rules in (training.book, chosen))
+    old, new = map(training.on_rows, (training.book, chosen))
     moved = pd.Series(data.weights_or_ones)[(old != new) & (new != PASS)]
     moves = [
         f"{counted(round(rows), 'row')} from {actions.names[was]} to {actions.names[now]}"
@@ -255,7 +337,12 @@ def _on_actions(chosen: RuleSet, training: _Rows) -> list[str]:
 
 
 def _later_overruns(
-    chosen: RuleSet, training: _Rows, scoring: _Rows, scope: Scope, rng: np.random.Generator
+    chosen: RuleSet,
+    training: _Rows,
+    scoring: _Rows,
+    scope: Scope,
+    barred: list[str] | None,
+    rng: np.random.Generator,
 ) -> tuple[int, int] | None:
     """Count the later periods in which the budget is exceeded, and all later periods.
 
@@ -268,20 +355,20 @@ def _later_overruns(
             return None
         earlier = replace(training, periods=periods.take(0, n_earlier))
         scoring = replace(training, periods=periods.take(n_earlier, len(periods.labels)))
-        chosen = earlier.search(scope).best(earlier.budget(), scope.max_rules, rng)
-    return periods_over(scoring.load(chosen), scoring.budget()), len(scoring.periods.labels)
+        chosen = earlier.best(scope, barred, rng)[1]
+    return periods_over(scoring.load(chosen), scoring.budget), len(scoring.periods.labels)
 
 
 def _by_budget(sets: Mapping[Any, RuleSet], training: _Rows, scoring: _Rows) -> pd.DataFrame:
     """Return the `alert_frontier`, given the rules for each multiple of the budget."""
-    budget = training.budget()
-    alerts_in_all = np.minimum(budget[PASS], budget[PASS + 1 :].sum(axis=0)).sum()
-    rate = round(alerts_in_all / training.periods.sizes.sum(), 12)
-    table = pd.DataFrame(map(scoring.figures, sets.values()))[["alert_rate", "value_caught"]]
+    rate = round(alerts_in_all(training.budget) / training.periods.sizes.sum(), 12)
+    table = pd.DataFrame(map(scoring.figures, sets.values()))
     table.insert(0, "max_alerts", [min(rate * multiple, 1) for multiple in sets])
     table = table.assign(
         rules=list(map(len, sets.values())),
         ids=[each.ids.tolist() for each in sets.values()],
         chosen=table.index == 0,
     )
+    if has_points(training.book):
+        table["cutoff"] = [each.cutoff for each in sets.values()]
     return table.drop_duplicates("max_alerts").sort_values("max_alerts", ignore_index=True)

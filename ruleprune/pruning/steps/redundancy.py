@@ -10,11 +10,12 @@ from ruleprune.engine.arrays import Ints
 from ruleprune.engine.bodies import Bodies
 from ruleprune.engine.matcher import Matcher
 from ruleprune.errors import RulePruneError, check_choice
+from ruleprune.logic.actions import outcomes
 from ruleprune.logic.redundancy.index import Pairs
 from ruleprune.logic.redundancy.relations import END, look_ahead, strict_ranks, uncontested
 from ruleprune.logic.redundancy.removals import (
     DUPLICATE,
-    Reduction,
+    Removals,
     merge_numbers,
     needed_rules,
     never_used,
@@ -42,11 +43,11 @@ class DropRedundant(BuiltInStep):
     Parameters
     ----------
     keep : {"exact", "data", "improving"}
-        What is promised. "exact": no prediction changes on any possible row, ties and abstentions
-        included, though probabilities may; where weights add up, duplicates become one rule with
-        their sum. "data": no prediction changes on the training rows. "improving": a rule stays
-        only if it is more confident than every more general rule with its conclusion, as with
-        arules' ``is.redundant``, and of equals one stays; predictions may change.
+        What is promised. "exact": no prediction or action changes on any possible row, ties and
+        abstentions included, though probabilities may; where weights add up, duplicates become one
+        rule with their sum. "data": the same on the training rows. "improving": a rule stays only
+        if it is more confident than every more general rule with its conclusion, as with arules'
+        ``is.redundant``, and of equals one stays; predictions may change.
 
     Examples
     --------
@@ -70,90 +71,84 @@ class DropRedundant(BuiltInStep):
 
     def run(self, rules: RuleSet, context: Context) -> Outcome:
         """Run the step."""
-        reduction = Reduction(rules, context.pinned)
+        removals = Removals(rules, context.pinned)
         if self.keep == "improving":
-            _drop_dominated(reduction)
-        elif self.keep == "exact" or rules.schema.is_regression:
-            _drop_idle(reduction, None)
+            _drop_dominated(removals)
+        elif self.keep == "exact" or rules.values is not None:
+            _drop_idle(removals, None)
             if self.keep == "data":
-                unused = never_used(reduction.rules, rows_of(self, context))
-                reduction.drop({_UNNEEDED: _unwitnessed(unused)})
+                unused = never_used(removals.rules, rows_of(self, context))
+                removals.drop({_UNNEEDED: _unwitnessed(unused)})
         else:
             matcher = matcher_of(rules, rows_of(self, context))
-            _drop_idle(reduction, matcher)
-            _drop_unneeded(reduction, replace(matcher, bodies=packed(reduction.rules).bodies))
-        return Outcome(reduction.rules, reduction.reasons, reduction.stand_ins)
+            _drop_idle(removals, matcher)
+            _drop_unneeded(removals, replace(matcher, bodies=packed(removals.rules).bodies))
+        return Outcome(removals.rules, removals.reasons, removals.stand_ins)
 
 
-def _drop_dominated(reduction: Reduction) -> None:
+def _drop_dominated(removals: Removals) -> None:
     pairs, narrowness = (
-        reduction.relations.dominated(~reduction.is_pinned),
-        reduction.relations.narrowness,
+        removals.relations.dominated(~removals.is_pinned),
+        removals.relations.narrowness,
     )
     duplicates = narrowness[pairs.witness] == narrowness[pairs.redundant]
-    reduction.drop(
+    removals.drop(
         {DUPLICATE: pairs.where(duplicates), _DOMINATED: pairs.where(~duplicates)},
         same_effects=False,
     )
 
 
-def _drop_idle(reduction: Reduction, matcher: Matcher | None) -> None:
+def _drop_idle(removals: Removals, matcher: Matcher | None) -> None:
     """Drop rules that no row needs. Given rows, merged votes may round otherwise on others."""
-    reduction.drop({_NEVER_FIRES: _unwitnessed(np.flatnonzero(reduction.relations.never_fire))})
-    if packed(reduction.rules).policy.ranked:
-        _drop_shadowed(reduction)
-        _drop_replaced(reduction)
+    removals.drop({_NEVER_FIRES: _unwitnessed(np.flatnonzero(removals.relations.never_fire))})
+    if packed(removals.rules).policy.ranked:
+        _drop_shadowed(removals)
+        _drop_replaced(removals)
         return
-    if reduction.rules.schema.is_regression:
-        merge_numbers(reduction)
+    if removals.rules.values is not None:
+        merge_numbers(removals)
         return
-    rules, duplicates = reduction.rules, reduction.duplicates()
+    rules, duplicates = removals.rules, removals.duplicates()
     if packed(rules).policy.adds:
         duplicates = safe_to_add(
             rules, duplicates, matcher and replace(matcher, bodies=packed(rules).bodies)
         )
-    reduction.drop_duplicates(duplicates)
-    if not packed(rules).policy.votes:
-        _drop_subsumed(reduction)
+    removals.drop_duplicates(duplicates)
+    if not packed(rules).policy.votes and packed(rules).actions is None:
+        _drop_subsumed(removals)
 
 
-def _drop_shadowed(reduction: Reduction) -> None:
-    order, relations = packed(reduction.rules).order, reduction.relations
+def _drop_shadowed(removals: Removals) -> None:
+    order, relations = packed(removals.rules).order, removals.relations
     place = np.argsort(order)
-    # Within a run of rules that give one class, the order does not matter.
-    runs = np.cumsum(np.diff(packed(reduction.rules).own_classes[order], prepend=-1) != 0)[place]
-    pairs = relations.shadowed(
-        strict_ranks(runs, relations.narrowness, ~reduction.is_pinned, place)
-    )
+    # Within a run of rules that do the same, the order does not matter.
+    runs = np.cumsum(np.diff(outcomes(packed(removals.rules))[order], prepend=-1) != 0)[place]
+    pairs = relations.shadowed(strict_ranks(runs, relations.narrowness, ~removals.is_pinned, place))
     earlier = place[pairs.witness] < place[pairs.redundant]
-    reduction.drop({_SHADOWED: pairs.where(earlier), _REPLACED: pairs.where(~earlier)})
+    removals.drop({_SHADOWED: pairs.where(earlier), _REPLACED: pairs.where(~earlier)})
 
 
-def _drop_replaced(reduction: Reduction) -> None:
-    order, classes = packed(reduction.rules).order, packed(reduction.rules).own_classes
-    _, found = look_ahead(reduction.relations.boxes, order, classes, True)
-    rules = packed(reduction.rules)
-    like_fallback = (
-        classes == rules.policy.default if rules.values is None else rules.values == rules.default
-    )
-    as_fallback = order[(found == END) & like_fallback[order]]
+def _drop_replaced(removals: Removals) -> None:
+    order, does = packed(removals.rules).order, outcomes(packed(removals.rules))
+    _, found = look_ahead(removals.relations.boxes, order, does[:-1], True)
+    as_fallback = order[(found == END) & (does[order] == does[-1])]
     by_later = Pairs(found, order).where(found >= 0)
-    reduction.drop({_REPLACED: by_later, _AS_FALLBACK: _unwitnessed(as_fallback)})
+    removals.drop({_REPLACED: by_later, _AS_FALLBACK: _unwitnessed(as_fallback)})
 
 
-def _drop_subsumed(reduction: Reduction) -> None:
-    relations, conclusions = reduction.relations, packed(reduction.rules).conclusions
+def _drop_subsumed(removals: Removals) -> None:
+    relations, conclusions = removals.relations, packed(removals.rules).conclusions
     pairs = relations.subsumed()
-    if packed(reduction.rules).policy.adds:  # In a conflict, every rule's weight counts.
+    if packed(removals.rules).policy.adds:  # In a conflict, every rule's weight counts.
         safe = uncontested(relations.boxes, pairs.redundant, conclusions.index, conclusions.sets)
         pairs = pairs.where(safe)
-    reduction.drop({_SUBSUMED: pairs})
+    removals.drop({_SUBSUMED: pairs})
 
 
-def _drop_unneeded(reduction: Reduction, matcher: Matcher) -> None:
-    needed = needed_rules(reduction.rules, matcher, reduction.is_pinned)
-    pairs = Pairs(replacements(reduction.rules, matcher, needed), np.arange(len(needed)))
-    reduction.drop({_UNNEEDED: pairs.where(~needed)})
+def _drop_unneeded(removals: Removals, matcher: Matcher) -> None:
+    needed = needed_rules(removals.rules, matcher, removals.is_pinned)
+    pairs = Pairs(replacements(removals.rules, matcher, needed), np.arange(len(needed)))
+    removals.drop({_UNNEEDED: pairs.where(~needed)})
 
 
 def _unwitnessed(rules: Ints) -> Pairs:
@@ -205,35 +200,35 @@ class ShortenRules(BuiltInStep):
     def run(self, rules: RuleSet, context: Context) -> Outcome:
         """Run the step."""
         data = rows_of(self, context)
-        matcher, reduction = matcher_of(rules, data), Reduction(rules, context.pinned)
-        unsettled: Ints = np.flatnonzero(~reduction.is_pinned)
+        matcher, removals = matcher_of(rules, data), Removals(rules, context.pinned)
+        unsettled: Ints = np.flatnonzero(~removals.is_pinned)
         while len(unsettled):
-            before = reduction.rules
+            before = removals.rules
             current = replace(matcher, bodies=packed(before).bodies)
             bodies = shortened(
                 current, packed(before).conclusions, data.labels, self.confidence, unsettled
             )
             changed = np.flatnonzero(bodies.lengths < before.lengths)
             bodies = without_implied_alternatives(bodies, rules.schema, changed)
-            _rewrite(reduction, bodies, changed, _SHORTENED)
-            reduction.drop_duplicates(reduction.duplicates())
-            unsettled = _merge(reduction) if self.merge else unsettled[:0]
-        return Outcome(reduction.rules.with_stats(data), reduction.reasons, reduction.stand_ins)
+            _rewrite(removals, bodies, changed, _SHORTENED)
+            removals.drop_duplicates(removals.duplicates())
+            unsettled = _merge(removals) if self.merge else unsettled[:0]
+        return Outcome(removals.rules.with_stats(data), removals.reasons, removals.stand_ins)
 
 
-def _merge(reduction: Reduction) -> Ints:
+def _merge(removals: Removals) -> Ints:
     """Merge what adjoins, and return where the widened rules then stand."""
-    bodies, pairs = merged(reduction.relations, reduction.is_pinned)
-    widened = reduction.rules.ids[pairs.witness]
-    _rewrite(reduction, bodies, pairs.witness, "it was widened to take in adjoining rules")
-    reduction.drop({"it was merged into an adjoining rule": pairs}, same_effects=False)
-    return np.flatnonzero(np.isin(reduction.rules.ids, widened))
+    bodies, pairs = merged(removals.relations, removals.is_pinned)
+    widened = removals.rules.ids[pairs.witness]
+    _rewrite(removals, bodies, pairs.witness, "it was widened to take in adjoining rules")
+    removals.drop({"it was merged into an adjoining rule": pairs}, same_effects=False)
+    return np.flatnonzero(np.isin(removals.rules.ids, widened))
 
 
-def _rewrite(reduction: Reduction, bodies: Bodies, changed: Ints, reason: str) -> None:
+def _rewrite(removals: Removals, bodies: Bodies, changed: Ints, reason: str) -> None:
     """Give rules new bodies, of which a file has printed nothing."""
-    printed = packed(reduction.rules).printed
+    printed = packed(removals.rules).printed
     is_new = np.bincount(changed, minlength=len(bodies)) > 0
     figures = {name: np.where(is_new, np.nan, row) for name, row in printed.figures.items()}
-    rules = replaced(reduction.rules, bodies=bodies, printed=replace(printed, figures=figures))
-    reduction.change(rules, changed, reason)
+    rules = replaced(removals.rules, bodies=bodies, printed=replace(printed, figures=figures))
+    removals.change(rules, changed, reason)
