@@ -14,7 +14,6 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, matcher_of, packed, rule_set
 from ruleprune.engine.arrays import Bools, Floats, Ints, Words, distinct_rows, gather, offsets_of
 from ruleprune.engine.bits import count_bits, list_bits, pack, popcount
-from ruleprune.engine.matcher import Matcher
 from ruleprune.engine.threads import kernel
 from ruleprune.logic.actions import PASS, Actions, alert_tiers, has_points
 from ruleprune.pruning.books.periods import Grouping
@@ -183,8 +182,7 @@ class Book:
         matcher = matcher_of(self.rules, data).take(self.pieces)
         for begin in range(0, len(data), _BLOCK_ROWS):
             rows = slice(begin, min(begin + _BLOCK_ROWS, len(data)))
-            columns = {at: column[rows] for at, column in matcher.columns.items()}
-            fired = Matcher(matcher.bodies, columns, rows.stop - begin).bitsets()
+            fired = matcher.on_rows(rows).bitsets()
             is_split = len(self) < len(self.pieces)
             yield rows, np.bitwise_or.reduceat(fired, self.offsets[:-1]) if is_split else fired
 

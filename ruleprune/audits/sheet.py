@@ -110,7 +110,8 @@ def write_sheet(
         added.loc[off, ["verdict", "reason"]] = "disabled", "It is not audited."
     else:
         sheet, added.index = _plain_sheet(rules, table.index, written), range(2, len(table) + 2)
-    taken = {cell.strip().casefold() for cell in sheet.cells[sheet.heading_row - 1]}
+    # A column headed value would be read back as part of the conditions.
+    taken = {"value", *(cell.strip().casefold() for cell in sheet.cells[sheet.heading_row - 1])}
     added.loc[sheet.heading_row] = [f"{name} (audit)" if name in taken else name for name in added]
     added = added.astype(object).where(added.notna(), None)
     (_write_workbook if path.suffix.lower() == ".xlsx" else _write_delimited)(sheet, added, path)
