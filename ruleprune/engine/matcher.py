@@ -47,7 +47,8 @@ class Matcher:
         """Return a matcher of the same rules, on some of the rows."""
         columns = {attribute: column[rows] for attribute, column in self.columns.items()}
         weights = None if self.weights is None else self.weights[rows]
-        return Matcher(self.bodies, columns, len(np.arange(self.n_rows)[rows]), weights)
+        every_row: Any = range(self.n_rows) if isinstance(rows, slice) else np.arange(self.n_rows)
+        return Matcher(self.bodies, columns, len(every_row[rows]), weights)
 
     def sums(self, quantities: Floats) -> Floats:
         """Sum each row of `quantities`, a number a row of the table, over each rule's rows.

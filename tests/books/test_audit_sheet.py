@@ -136,7 +136,7 @@ def test_the_command_prints_and_writes_the_audit():
 
 
 def test_the_demo_finds_that_only_the_phone_rules_decayed():
-    shown = json.loads(run("demo", "--book", "--json").output)
+    shown = json.loads(run("demo", "--book", "--json").stdout)
     decayed = {each["name"] for each in shown["audit"]["table"] if each["verdict"] == "decayed"}
     run("demo", "--book", "--save-data", ".")
     book = pd.read_csv("payment-rules.csv", index_col="id")

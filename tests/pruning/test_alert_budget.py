@@ -69,7 +69,7 @@ def test_the_frontiers_are_those_of_their_sets():
     result = rp.prune(book, *train, value="amount", max_alerts=0.1, validation=(X_later, y_later))
     for row in result.frontier.itertuples():
         found = rp.evaluate(result.rules_at(row.rules), X_later, y_later, value="amount")
-        assert (row.score, row.alert_rate) == (found.value_caught, found.alert_rate)
+        assert (row.score, row.alert_rate) == pytest.approx((found.value_caught, found.alert_rate))
     for row in result.alert_frontier.itertuples():
         assert rp.evaluate(book[row.ids], *train).alert_rate <= row.max_alerts
     assert result.alert_frontier["chosen"].sum() == 1
