@@ -1,7 +1,8 @@
-"""Turn a large set of IF-THEN classification rules into the few that matter.
+"""Turn a large set of IF-THEN rules into the few that matter.
 
-The names in ``__all__`` are the public interface; the subpackages are private. ``__init__.pyi``
-lists the names, and each is imported on first use, so ``import ruleprune`` is instant.
+The names in ``__all__`` are the public interface; the modules are private, but for
+`ruleprune.induction`. ``__init__.pyi`` lists the names, and each is imported on first use, so
+``import ruleprune`` is instant.
 """
 
 import lazy_loader

@@ -19,6 +19,7 @@ from .experiments.results import read_results as read_results
 from .experiments.run import run_experiment as run_experiment
 from .experiments.study import Study as Study
 from .io.exports import write_rules as write_rules
+from .io.load import load as load
 from .io.rules import read_rules as read_rules
 from .io.scans import scan as scan
 from .io.scans.predictions import predict_to as predict_to
@@ -31,10 +32,10 @@ from .logic.diff import Diff as Diff
 from .logic.diff import diff as diff
 from .logic.merge import merge as merge
 from .logic.redundancy.graph import redundancy_graph as redundancy_graph
-from .metrics.evaluate import Evaluation as Evaluation
-from .metrics.evaluate import RegressionEvaluation as RegressionEvaluation
 from .metrics.evaluate import evaluate as evaluate
 from .metrics.holdout import split_by_time as split_by_time
+from .metrics.results import Evaluation as Evaluation
+from .metrics.results import RegressionEvaluation as RegressionEvaluation
 from .plots.frontier import plot_alert_frontier as plot_alert_frontier
 from .plots.frontier import plot_calibration as plot_calibration
 from .plots.frontier import plot_frontier as plot_frontier
@@ -42,12 +43,11 @@ from .plots.rankings import plot_length_support as plot_length_support
 from .plots.rankings import plot_rankings as plot_rankings
 from .plots.rankings import plot_sweep as plot_sweep
 from .plots.redundancy import plot_redundancy as plot_redundancy
-from .pruning.classifier import PrunedClassifier as PrunedClassifier
+from .pruning.estimators import PrunedClassifier as PrunedClassifier
+from .pruning.estimators import PrunedRegressor as PrunedRegressor
 from .pruning.log import PruneLog as PruneLog
-from .pruning.objective import Objective as Objective
 from .pruning.prune import PruneResult as PruneResult
 from .pruning.prune import prune as prune
-from .pruning.regressor import PrunedRegressor as PrunedRegressor
 from .pruning.scorecard import Scorecard as Scorecard
 from .pruning.scorecard import scorecard as scorecard
 from .pruning.stability import Stability as Stability
@@ -70,6 +70,8 @@ from .pruning.steps.thresholds import MinSupport as MinSupport
 from .pruning.steps.thresholds import Significant as Significant
 from .pruning.sweep import Sweep as Sweep
 from .pruning.sweep import sweep as sweep
+from .ranking.approximations import Approximations as Approximations
+from .ranking.approximations import approximations as approximations
 from .ranking.consensus import borda as borda
 from .ranking.consensus import kendall_tau as kendall_tau
 from .ranking.consensus import ranking_stability as ranking_stability
@@ -93,5 +95,7 @@ from .ranking.reducts import reduct_ranking as reduct_ranking
 from .ranking.reducts import reducts as reducts
 from .ranking.relief import relief_f as relief_f
 from .report import write_report as write_report
+from .search.losses import Loss as Loss
+from .search.objective import Objective as Objective
 from .sources.estimator import RuleClassifier as RuleClassifier
 from .sources.models import from_model as from_model

@@ -57,10 +57,11 @@ def prune(
     output: RulesOutput = None,
     log: Annotated[Path | None, typer.Option(help="Write why each rule went, as CSV.")] = None,
     report: ReportOutput = None,
+    by: Annotated[str | None, typer.Option(help="A column by whose groups to compare.")] = None,
     ranking: RankingName = "info_gain",
     pin: Annotated[list[str] | None, typer.Option(help="Ids or names of rules that stay.")] = None,
     forbid: Annotated[list[str] | None, typer.Option(help="Attributes not to use, as a,b.")] = None,
-    max_length: Annotated[int | None, _step("Keep rules of at most so many conditions.")] = None,
+    max_length: Annotated[int | None, typer.Option(help="The most conditions of a rule.")] = None,
     top_attributes: Annotated[int | None, _step("Keep rules on the ranking's best N.")] = None,
     top_qm: Annotated[
         int | None, _step("Keep the N top levels of QM, a rule's score by the ranking.")
@@ -72,7 +73,18 @@ def prune(
     keep_policy: Annotated[
         bool, _auto("Only drop rules; refit no weight.", "--keep-policy")
     ] = False,
-    refine: Annotated[bool, _auto("Also edit the rules, and grow new ones.", "--refine")] = False,
+    tolerance: Annotated[
+        float | None, _auto("The fewest rules that lose at most this share of the skill.")
+    ] = None,
+    max_attributes: Annotated[
+        int | None, _auto("The most attributes of all rules together.")
+    ] = None,
+    refine: Annotated[
+        bool | None,
+        _auto(
+            "Edit the rules, and grow new ones: the default for a model's.", "--refine/--no-refine"
+        ),
+    ] = None,
     linear: Annotated[bool, _auto("For a number, allow linear terms too.", "--linear")] = False,
     max_conditions: Annotated[
         int | None, _auto("The most conditions of all rules together.")
@@ -80,13 +92,13 @@ def prune(
     no_negation: Annotated[bool, _auto("Use no != and no 'not in'.", "--no-negation")] = False,
     monotone: Annotated[
         list[str] | None,
-        _auto("age=+1 lets age only raise the second class, -1 only lower it; repeatable."),
+        _auto("age=+1 lets age only raise the positive class, -1 only lower it; repeatable."),
     ] = None,
     metric: Annotated[
         str | None,
         _auto(
-            "accuracy, balanced_accuracy, f1, auc, log_loss, fidelity or module:Class; for a "
-            "number, squared_error or absolute_error."
+            "Any metric of evaluate, such as f1, auc or poisson; fidelity; or module:Class. By "
+            "default the log loss, or a model's own loss."
         ),
     ] = None,
     cost: CostList = None,
@@ -96,8 +108,17 @@ def prune(
     ] = None,
     value: ValueColumn = None,
     max_alerts: Annotated[
-        str | None, _auto("The most rows to flag, or share.", metavar="N")
+        str | None,
+        _auto("The most rows to flag, or share; or block=0.001,review=0.01.", metavar="N"),
     ] = None,
+    period: Annotated[str | None, _auto("A column of dates: --max-alerts is for each day.")] = None,
+    frequency: Annotated[str, _auto("Or for each week or month.")] = "day",
+    drop_allow: Annotated[bool, _auto("Rules that allow rows may go too.", "--drop-allow")] = False,
+    exposure: Annotated[
+        str | None, _auto("For counts and costs, the column of time at risk.")
+    ] = None,
+    groups: Annotated[str | None, _auto("A column whose groups a fold keeps together.")] = None,
+    time: Annotated[str | None, _auto("A column by which folds hold out the latest rows.")] = None,
     validation: Annotated[Path | None, _auto("Rows on which to choose the size.")] = None,
     seed: Annotated[int, _auto("Seeds the folds and samples.", min=0)] = 0,
     json: AsJson = False,
@@ -111,7 +132,6 @@ def prune(
     check_rules_output(output, rules_file, table, test, validation)
     check_outputs(output, log, report, inputs=(rules_file, table, test, validation))
     steps: list[Any] = [
-        *([] if max_length is None else [rp.MaxLength(max_length)]),
         *([] if top_attributes is None else [rp.TopAttributes(ranking, top_attributes)]),
         *([] if top_qm is None else [rp.TopQM(ranking, top_qm)]),
         *([] if min_support is None else [rp.MinSupport(parse_value(min_support))]),
@@ -121,7 +141,7 @@ def prune(
     if inputs.scans(table) or inputs.scans(test):
         from ruleprune.io.load import refuse_on_scan
 
-        refuse_on_scan({"--report": report, "--linear": linear})
+        refuse_on_scan({"--report": report})
         refuse_on_scan({"--test-from": test_from}, "Give the later files with --test.")
     rules, train = inputs.rules_and_table(rules_file, table)
     held_out = inputs.table(test, rules) if test else None
@@ -132,39 +152,42 @@ def prune(
         later = later_rows(train[0].X, column, at)
         train, held_out = (train[0].take(~later), None), (train[0].take(later), None)
     X, y = train or (None, None)
-    shared: dict[str, Any] = {
-        "max_rules": max_rules,
-        "ordered": ordered,
-        "keep_policy": keep_policy,
-        "metric": metric,
-        "validation": inputs.whole_table(validation, rules) if validation else None,
-        "pin": list(map(parse_value, split_commas(pin))),
-        "forbid": split_commas(forbid),
-        "random_state": seed,
-        "refine": refine,
-        "max_conditions": max_conditions,
-        "negation": not no_negation,
-        "monotone": pairs("--monotone", monotone, "ATTRIBUTE=+1 or ATTRIBUTE=-1") or None,
-    }
-    for_classes: dict[str, Any] = {
-        "costs": costs,
-        "min_recall": _recalls(min_recall),
-        "value": value,
-        "max_alerts": parse_value(max_alerts) if max_alerts else None,
-        "positive": inputs.positive,
-    }
-    if not linear:
-        result = rp.prune(rules, X, y, steps or None, **shared, **for_classes)
-    elif X is not None and rules.schema.is_regression and not any(for_classes.values()):
-        model = rp.PrunedRegressor(rules, steps or None, linear=True, **shared)
-        result = model.fit(X.X, X.y, X.weights).result_
-    else:
-        raise RulePruneError(
-            "--linear needs rules for a number and their training table, and no option for "
-            "classes. For typed rules, give --task regression."
-        )
+    result = rp.prune(
+        rules,
+        X,
+        y,
+        # Without a table there is no recipe, and a limit on length is a step like the others.
+        steps or ([] if X is None and max_length is not None else None),
+        max_rules=max_rules,
+        tolerance=tolerance,
+        max_conditions=max_conditions,
+        max_length=max_length,
+        max_attributes=max_attributes,
+        ordered=ordered,
+        keep_policy=keep_policy,
+        refine=refine,
+        linear=linear,
+        negation=not no_negation,
+        monotone=pairs("--monotone", monotone, "ATTRIBUTE=+1 or ATTRIBUTE=-1") or None,
+        pin=list(map(parse_value, split_commas(pin))),
+        forbid=split_commas(forbid),
+        metric=metric,
+        costs=costs,
+        min_recall=_one_or_each("--min-recall", min_recall, "CLASS"),
+        positive=inputs.positive,
+        value=value,
+        max_alerts=_one_or_each("--max-alerts", max_alerts and max_alerts.split(","), "ACTION"),
+        period=period,
+        frequency=frequency,
+        drop_allow=drop_allow,
+        exposure=exposure,
+        validation=inputs.whole_table(validation, rules) if validation else None,
+        groups=groups,
+        time=time,
+        random_state=seed,
+    )
     if report:
-        is_ranked = train and not (rules.schema.is_regression and ranking == "info_gain")
+        is_ranked = train and (rules.classes or ranking != "info_gain")
         rp.write_report(
             result,
             report,
@@ -179,7 +202,7 @@ def prune(
         rp.write_rules(result.rules, output)
     if log:
         write_table(result.log.rules, log)
-    scoring = {"costs": costs, "value": value, "positive": inputs.positive}
+    scoring = {"costs": costs, "value": value, "positive": inputs.positive, "by": by}
     scores = evaluations(result, *held_out, **scoring) if held_out else None
     rows = str(test or f"{table} that were held out")
     if json:
@@ -188,12 +211,12 @@ def prune(
         print(result, *([comparison_text(result, scores, rows)] if scores else []), sep="\n\n")
 
 
-def _recalls(texts: list[str] | None) -> Any:
+def _one_or_each(flag: str, texts: Any, key: str) -> Any:
     from ruleprune.pruning.catalog import parse_value
 
     if texts and len(texts) == 1 and "=" not in texts[0]:
         return parse_value(texts[0])
-    return pairs("--min-recall", texts, "one number, or CLASS=NUMBER") or None
+    return pairs(flag, texts, f"one number, or {key}=NUMBER") or None
 
 
 def _document(result: Any, scores: Any) -> dict[str, Any]:
@@ -212,8 +235,8 @@ def _document(result: Any, scores: Any) -> dict[str, Any]:
 _MANY_CLASSES = 30
 
 
-def _numeric(help: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="With --task regression")
+def _pruned(help: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Pruned at once")
 
 
 @reading(rules=False, counts_rows=False)
@@ -224,8 +247,8 @@ def induce(
         str | None,
         typer.Option(
             help="drsa (the default), domlem, lem2, modlem, prism, prism-stc, edri, rules, rrules, "
-            "car; tree, forest, extra-trees, boosting; or module:Class. For a number, the default "
-            "is PrunedRegressor."
+            "car; tree, forest, extra-trees, boosting; or module:Class. For a number, or with "
+            "--max-rules or --metric, the default is to boost rules and prune them."
         ),
     ] = None,
     output: RulesOutput = None,
@@ -244,9 +267,9 @@ def induce(
     classes: Annotated[
         list[str] | None, typer.Option(help="The classes from low to high, as a,b,c.")
     ] = None,
-    max_rules: Annotated[int | None, _numeric("The best set of at most so many rules.")] = None,
-    linear: Annotated[bool, _numeric("Allow linear terms too.", "--linear")] = False,
-    metric: Annotated[str | None, _numeric("squared_error or absolute_error.")] = None,
+    max_rules: Annotated[int | None, _pruned("The best set of at most so many rules.")] = None,
+    linear: Annotated[bool, _pruned("For a number, allow linear terms too.", "--linear")] = False,
+    metric: Annotated[str | None, _pruned("Any metric of prune, such as f1 or poisson.")] = None,
     settings: SettingList = None,
     json: AsJson = False,
 ) -> None:
@@ -265,9 +288,6 @@ def induce(
         "max_length": max_length,
         "min_support": min_support and parse_value(min_support),
         "minimal": minimal,
-        "max_rules": max_rules,
-        "linear": linear or None,
-        "metric": metric,
         "directions": _parse_directions(directions),
     }
     arguments = {name: value for name, value in flags.items() if value is not None}
@@ -275,17 +295,17 @@ def induce(
     is_numeric = inputs.task == "regression"
     if is_numeric and classes:
         raise RulePruneError("a number has no --classes. Leave them out, or --task regression.")
-    if not is_numeric and (max_rules is not None or linear or metric):
-        raise RulePruneError(
-            "--max-rules, --linear and --metric need --task regression. For classes, induce "
-            "rules, and then give them to ruleprune prune."
-        )
     task = inputs.task or "classification"
-    method = method or ("ruleprune:PrunedRegressor" if is_numeric else "drsa")
-    source = load_source(method, task, **arguments)
+    pruning = {"max_rules": max_rules, "linear": linear or None, "metric": metric}
+    pruning = {name: value for name, value in pruning.items() if value is not None}
+    pruned = f"ruleprune:Pruned{'Regressor' if is_numeric else 'Classifier'}"
+    method = method or (pruned if is_numeric or pruning else "drsa")
+    source = load_source(method, task, **arguments, **(pruning if method == pruned else {}))
     data, _ = inputs.table(table)
     X, y = data.X, data.y
     source = source if "directions" in arguments else with_declared_directions(source, X)
+    if pruning and method != pruned:
+        source = load_source(pruned, task, source=source, **pruning)
     with about(table):
         if not is_numeric:
             require_two_classes(labels := infer_classes(y))

@@ -235,6 +235,10 @@ class Dataset:
         """Return the same rows, whose `X` lacks some columns."""
         return replace(self, _hidden=(*self._hidden, *names))
 
+    def with_hidden_columns(self) -> Self:
+        """Undo `without_columns`."""
+        return replace(self, _hidden=())
+
     def total(self, work: Callable[["Dataset"], Result], attributes: Iterable[str]) -> Result:
         """Return what `work` makes of the rows. A scan adds that up over its chunks."""
         return work(self)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ruleprune.errors import RulePruneError, listing
-from ruleprune.plugins import construct, load_function
+from ruleprune.plugins import construct, load_class
 from ruleprune.pruning import steps
 from ruleprune.pruning.step import Step
 
@@ -43,7 +43,7 @@ def parse_value(text: str) -> Any:
 
 def _step_class(name: str) -> Callable[..., Any]:
     if ":" in name:
-        return load_function(name)
+        return load_class(name, "apply")
     known = {}
     for module in pkgutil.iter_modules(steps.__path__, f"{steps.__name__}."):
         for title, member in vars(importlib.import_module(module.name)).items():

@@ -63,12 +63,18 @@ class Pins:
 
     def decided(self, data: Dataset) -> tuple[Ints, Ints]:
         """Return each row's class and the pinned rule that decided it, or -1 for both."""
+        if not len(self.ids):
+            return self._find_decided(data)
         if data not in self._decided:
             self._decided[data] = self._find_decided(data)
         return self._decided[data]
 
+    def demanded(self, data: Dataset) -> Ints:
+        """Return the class that each row must keep, or -1."""
+        return self.decided(data)[0]
+
     def _find_decided(self, data: Dataset) -> tuple[Ints, Ints]:
-        if not len(self.ids) or data.schema.is_regression:
+        if not len(self.ids) or not data.classes:
             return np.full(len(data), -1), np.full(len(data), -1)
         decisions, pinned = decide(self.original, data), self.original[self.among(self.original)]
         if decisions.deciding is not None:
@@ -131,7 +137,10 @@ class Pins:
         """Let a pinned rule that decided all its rows outweigh any other rules, on any row."""
         arrays, (classes, _) = packed(vote), self.decided(data)
         is_pinned, weights = self.among(vote), arrays.weights_or_ones.copy()
-        start, others = arrays.policy.start(len(vote.classes)), arrays.contributions[~is_pinned]
+        start, others = (
+            arrays.for_deciding.policy.start(len(vote.classes)),
+            arrays.contributions[~is_pinned],
+        )
         for at in np.flatnonzero(is_pinned):
             given = np.unique(classes[vote[[at]].covers(data).toarray()[:, 0]])
             if given.tolist() == [label := arrays.own_classes[at]]:

@@ -1,34 +1,37 @@
 """`prune`: the one way into the pruning layer."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ruleprune.core.frames import Labels, Table
-from ruleprune.core.ruleset import RuleSet, packed, require_classes, require_rule_set
+from ruleprune.core.dataset import Dataset
+from ruleprune.core.frames import Labels, Table, as_frame, row_numbers
+from ruleprune.core.ruleset import RuleSet, packed, replaced, with_positive
 from ruleprune.core.scan import AnyDataset, ChunkedDataset, labelled_dataset
 from ruleprune.engine.arrays import reduce_segments
 from ruleprune.errors import RulePruneError, check_count, listing, warn
 from ruleprune.metrics.classes import Costs
-from ruleprune.pruning.alert_budget import AlertBudget, ValueCaught, value_within_budget
+from ruleprune.pruning.fitted import rules_of, with_its_exposure
 from ruleprune.pruning.log import PruneLog
-from ruleprune.pruning.monotone import Monotone
-from ruleprune.pruning.numeric_objectives import suited
-from ruleprune.pruning.objectives import Metric, Recalls, objective_of, usual_objective
+from ruleprune.pruning.options import Monotone, Options, Recalls
 from ruleprune.pruning.pins import Pin, Pins
 from ruleprune.pruning.reduction import Reduction
 from ruleprune.pruning.runner import Runner
-from ruleprune.pruning.search.problem import check_n_classes
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, Step, counted_on, worded
-from ruleprune.pruning.steps.automatic import Automatic, Choice
+from ruleprune.pruning.steps.automatic import Automatic, Choice, Recipe, check_n_classes
 from ruleprune.pruning.steps.thresholds import MaxLength
+from ruleprune.search.decisions import like_cutoff
 from ruleprune.text.display import html_of, rules_html, summary
 
+# The column that holds an exposure which was given as an array.
+_EXPOSURE = "(exposure)"
+_MAY_HOLD_ROWS = ("validation", "value", "sample_weight")
 
-@dataclass(frozen=True, eq=False, repr=False)
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PruneResult:
     """The result of `prune`.
 
@@ -38,10 +41,11 @@ class PruneResult:
         What is left.
     log : PruneLog
     frontier : DataFrame or None
-        From the automatic recipe, a row a size: ``rules``, ``conditions``, the estimated ``score``
-        in the chosen metric and ``accuracy``, the score's 95% interval from ``low`` to ``high``,
-        whether the size is ``eligible`` (it meets `min_recall`, and is not needlessly empty), and
-        whether it was ``chosen``.
+        From the automatic recipe, a row a size: ``rules``, ``conditions``, the ``score`` in the
+        chosen metric with its 95% interval from ``low`` to ``high``, the ``accuracy`` or ``r2``,
+        whether the size is ``eligible`` (it meets the constraints, and is not needlessly empty),
+        and whether it was ``chosen``. Scores are from rows that the rules have not seen, and are
+        missing if there are none. Then ``fidelity`` tells how closely a size follows the given set.
     notes : tuple of str
         What a reader of the figures must know, such as a change of policy.
     original : RuleSet
@@ -50,9 +54,10 @@ class PruneResult:
         For a list that was pruned by value, a row for each of several budgets,
         ``max_alerts``: the ``alert_rate``, the ``value_caught``, and the ``rules``' number
         and ``ids``.
-    calibrated : RuleSet
-        The rules from which to take probabilities. Where `costs` moved the start of a vote, they
-        have the start that fits the rows; otherwise they are `rules`.
+    model : object or None
+        The fitted model that was pruned, if it has no rules that could be read.
+    options : mapping
+        The arguments that differed from their defaults. A table or an array shows as "(given)".
     costs : mapping or None
         Those that pruning aimed at, if any. A report's headline is then in them.
 
@@ -70,15 +75,13 @@ class PruneResult:
     frontier: pd.DataFrame | None
     notes: tuple[str, ...]
     original: RuleSet
-    _sets: tuple[RuleSet, ...] = ()
     alert_frontier: pd.DataFrame | None = None
-    _calibrated: RuleSet | None = None
     costs: Costs | None = None
-
-    @property
-    def calibrated(self) -> RuleSet:
-        """The rules from which to take probabilities."""
-        return self.rules if self._calibrated is None else self._calibrated
+    model: Any = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    _sets: tuple[RuleSet, ...] = ()
+    _baseline_cutoff: Any = None
+    _lost: tuple[Hashable, ...] = ()
 
     def with_each_set(self, change: Callable[[RuleSet], RuleSet]) -> Self:
         """Return the result with a change made to each of its rule sets."""
@@ -87,7 +90,6 @@ class PruneResult:
             rules=change(self.rules),
             original=change(self.original),
             _sets=tuple(map(change, self._sets)),
-            _calibrated=None if self._calibrated is None else change(self._calibrated),
         )
 
     def rules_at(self, size: int) -> RuleSet:
@@ -101,212 +103,321 @@ class PruneResult:
     def baseline(self) -> RuleSet:
         """The original rules under the pruned set's policy: the fair "before" of a comparison.
 
-        Where pruning made a list of unordered rules, they are listed by Laplace confidence. Rules
-        for a number stay as they were given, since their values suit no other policy.
+        Where pruning made a list of unordered rules, they are listed by Laplace confidence. Where
+        an option moved the cut-off, theirs is moved alike. Rules for a number stay as they were
+        given, since their values suit no other policy.
         """
-        original, policy = self.original, self.rules.policy
-        if policy == original.policy or original.schema.is_regression:
-            return original
-        if policy == "first":
-            original = original[np.argsort(-original.measure("laplace"), kind="stable")]
-        return original.with_policy(policy, default=self.rules.default)
+        rules = _under_policy_of(self.original, self.rules)
+        return rules if self._baseline_cutoff is None else rules.with_cutoff(self._baseline_cutoff)
+
+    @property
+    def _headline(self) -> str:
+        before = summary(packed(self.original)) if self.model is None else type(self.model).__name__
+        lost = f"Never predicted after pruning: {listing(self._lost)}. " if self._lost else ""
+        return f"{lost}Before: {before}"
 
     def __repr__(self) -> str:
-        before = f"Before: {summary(packed(self.original))}"
-        return "\n\n".join([f"{before}\n{self.log!r}", repr(self.rules), *self.notes])
+        return "\n\n".join([f"{self._headline}\n{self.log!r}", repr(self.rules), *self.notes])
 
     def _repr_html_(self) -> str:
-        before = f"Before: {summary(packed(self.original))}"
-        return (
-            html_of(before, self.log.steps) + rules_html(packed(self.rules)) + html_of(*self.notes)
-        )
+        rules = rules_html(packed(self.rules))
+        return html_of(self._headline, self.log.steps) + rules + html_of(*self.notes)
 
 
 def prune(
-    rules: RuleSet,
+    rules: Any,
     X: Table = None,
     y: Labels = None,
     steps: Iterable[Step] | None = None,
     *,
     max_rules: int | None = None,
-    ordered: bool = False,
-    keep_policy: bool = False,
-    metric: Metric | None = None,
-    costs: Costs | None = None,
-    min_recall: Recalls | None = None,
-    validation: tuple[Table, Labels] | None = None,
-    pin: Iterable[Pin] = (),
-    forbid: Iterable[str] = (),
-    random_state: Any = 0,
-    sample_weight: Any = None,
-    value: Any = None,
-    max_alerts: float | None = None,
-    positive: Hashable | None = None,
-    refine: bool = False,
+    tolerance: float | None = None,
     max_conditions: int | None = None,
     max_length: int | None = None,
+    max_attributes: int | None = None,
+    ordered: bool = False,
+    keep_policy: bool = False,
+    refine: bool | None = None,
+    linear: bool = False,
     negation: bool = True,
     monotone: Monotone | None = None,
+    pin: Iterable[Pin] = (),
+    forbid: Iterable[str] = (),
+    metric: Any = None,
+    costs: Costs | None = None,
+    min_recall: Recalls | None = None,
+    positive: Hashable | None = None,
+    value: Any = None,
+    max_alerts: Any = None,
+    period: str | None = None,
+    frequency: str = "day",
+    drop_allow: bool = False,
+    sample_weight: Any = None,
+    exposure: Any = None,
+    validation: tuple[Table, Labels] | None = None,
+    groups: str | None = None,
+    time: str | None = None,
+    random_state: Any = 0,
 ) -> PruneResult:
-    """Shrink a rule set, by the given steps or by the automatic recipe.
+    """Shrink a rule set or a fitted model, by the given steps or by the automatic recipe.
 
-    The recipe runs when `steps` is None, and after them when any of its options
-    is given. It picks the fewest rules that are not clearly worse than the best
-    size or, within a budget, the most. Their weights, conclusions and fallback are refitted.
-    Only `refine` changes conditions.
+    The recipe keeps the rules that are worth reading, about a page at most, and fits their weights
+    to a proper loss, so that probabilities are calibrated. From a model it learns new, short rules;
+    any others keep their conditions. A book of alerts for a rare class stays a book. The recipe
+    runs when `steps` is None, and after them when an option asks for what steps do not give.
 
     Parameters
     ----------
-    rules : RuleSet
-    X, y : table and classes, or Scan, optional
+    rules : RuleSet, or a fitted model with ``predict_proba`` or ``predict``
+    X, y : table and target, or Scan, optional
         Training rows, on which the rules are recounted; never test rows. They may be left out
         when the steps need only the counts at hand.
     steps : list of Step, optional
     max_rules : int, optional
         Give the best set of at most so many rules.
+    tolerance : float, optional
+        Give the fewest rules, up to 500, that lose at most this share of the given set's skill:
+        of what it gains over no rules.
+    max_conditions, max_length, max_attributes : int, optional
+        The most conditions of all the rules together, and of each one; the most attributes.
     ordered : bool
-        Give a list in which the first rule that fires decides, instead of a weighted vote.
+        Give a list in which the first rule that fires decides, instead of a weighted vote or sum.
     keep_policy : bool
         Only choose among the rules: their policy, weights, conclusions and fallback stay.
-    metric : {"accuracy", "balanced_accuracy", "f1", "auc", "log_loss", "fidelity"} or Objective
-        What to optimise; accuracy by default. F1 is the mean over the classes, and fidelity is
-        agreement with the unpruned set. For a number: "squared_error", the default,
-        "absolute_error" or "fidelity". Linear terms come from `PrunedRegressor`.
-    costs : mapping of (truth, prediction) to float, optional
-        Optimise the mean cost instead. An error that is not listed costs 1.
-    min_recall : float, or mapping of label to float, optional
-        The least recall of every class, or of some, on training and on held-out rows.
-    validation : (X, y), optional
-        Rows on which to choose the size, instead of cross-validation on the training rows.
+    refine : bool, optional
+        Move thresholds, add and drop conditions, and grow new rules. By default that is done for a
+        model, unless steps have chosen among its rules; False keeps to its nodes. With
+        `keep_policy`, only the thresholds of a rule book move.
+    linear : bool
+        For a number, a term may also be an attribute, clipped to its training range, times a
+        coefficient. It counts as a rule of one condition.
+    negation : bool
+        Whether a condition may use ``!=`` and ``not in``.
+    monotone : mapping of str to {+1, -1}, optional
+        Attributes with which the predicted number, or the probability of the positive class, may
+        only rise, or only fall, on every possible row. By default, those of the model.
     pin : list of rules, ids or names
         Rules that stay, whole and through every step. The training rows that they decided keep
         their class, for which a pinned rule may be moved up or given more weight.
     forbid : list of str
         Attributes that no remaining rule may use.
-    random_state : int
-        Seeds the folds and samples.
-    sample_weight : array of float, or str, optional
-        How many training rows each counts as, or the column that says so.
+    metric : str, Objective or Loss, optional
+        Any metric of `evaluate`; by default the log loss, or for a number the model's own loss.
+        One of decisions, such as "f1" or "mcc", places the cut-off. For a number, "squared_error",
+        "absolute_error", "poisson", "gamma" and "tweedie:1.5" are the loss that is fitted.
+        "fidelity" follows the given set, and ignores the labels.
+    costs : mapping of (truth, prediction) to float, optional
+        Place the cut-off where the mean cost is least. An error that is not listed costs 1.
+    min_recall : float, or mapping of label to float, optional
+        The least recall of every class, or of some.
+    positive : label, optional
+        The class that is an alert, and that a cut-off speaks of; by default, ``rules.positive``.
     value : array of float, or str, optional
-        What each row is worth, such as its amount. The rules then catch as much as they can of the
-        positive rows' value, within `max_alerts`. The rules of a list stay as they are.
-    max_alerts : float or int, optional
+        What each row is worth, such as its amount. The rules of a book then catch as much as they
+        can of the positive rows' value, within `max_alerts`.
+    max_alerts : float, int, or mapping of action to either, optional
         The most training rows that may be flagged: a share or, as an integer, a count. With
         `value` alone, as many as the unpruned rules flag.
-    positive : label, optional
-        The class that is an alert; by default, the one besides the fallback.
-    refine : bool
-        Also move thresholds, add and drop conditions, and grow new rules, on any column of `X`
-        that is not forbidden. The log says what changed.
-    max_conditions, max_length : int, optional
-        The most conditions of all the rules together, and of each one.
-    negation : bool
-        Whether a condition may use ``!=`` and ``not in``.
-    monotone : mapping of str to {+1, -1}, optional
-        Attributes with which the predicted number, or the probability of the second of two
-        ``classes``, may only rise, or only fall, on every possible row.
-        By default, those of the model that gave the rules.
+    period, frequency : str, optional
+        A column of dates, and "day", "week" or "month": `max_alerts` then holds for each of those.
+    drop_allow : bool
+        Whether a book may lose a rule that allows rows, although they are then flagged.
+    sample_weight : array of float, or str, optional
+        How many training rows each counts as, or the column that says so.
+    exposure : str, or array of float, optional
+        For counts and costs, how long each row was at risk. The rules give a rate, and multiply
+        it by the column of this name. After an array, they predict the rate.
+    validation : (X, y), optional
+        Rows that the given rules have not seen, which score each size and choose one.
+    groups, time : str, optional
+        A column whose groups a fold keeps together, or by which the latest rows are held out.
+    random_state : int
+        Seeds the folds and samples.
 
     Examples
     --------
-    >>> from inducers import DRSA
-    >>> from ruleprune import MaxLength, MinSupport, load_novels
-    >>> X, y, _, _ = load_novels()
-    >>> rules = DRSA(max_length=3).fit(X, y).rules_
-    >>> len(prune(rules, X, y, max_rules=4).rules) <= 4
-    True
-    >>> result = prune(rules, steps=[MaxLength(2), MinSupport(70)])
-    >>> int(result.rules.support.min()) >= 70
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from ruleprune import MinSupport, load_novels
+    >>> X, y, X_test, y_test = load_novels()
+    >>> forest = RandomForestClassifier(random_state=0).fit(X, y)
+    >>> small = prune(forest, X, y, max_rules=4).rules
+    >>> len(small), bool((small.predict(X_test) == y_test).mean() > 0.9)
+    (4, True)
+    >>> int(prune(small, steps=[MinSupport(70)]).rules.support.min()) >= 70
     True
     """
-    require_rule_set(rules, "prune", numbers=True)
-    shape = refine, max_conditions, max_length, negation, monotone
-    recipe = Automatic(
-        max_rules, ordered, keep_policy, metric, costs, min_recall, validation, *shape
-    )
+    options, model = Options.among(locals()), None
+    if not isinstance(rules, RuleSet):
+        rules, model = rules_of(rules, X, y, sample_weight)
     data = None
     if X is not None or y is not None:
-        data = labelled_dataset(rules.schema, X, y, sample_weight)
-        if steps is None or recipe.has_options:
-            check_n_classes(len(data.classes))
-        rules, data = counted_on(rules, data.with_values(value, X, sample_weight))
-    elif any(each is not None for each in (sample_weight, value, max_alerts)):
-        raise RulePruneError("sample_weight, value and max_alerts need rows. Give X and y too.")
-    if data is not None and (value is not None or max_alerts is not None):
-        require_classes(rules, "an alert budget")
-        if metric is not None or costs is not None:
-            raise RulePruneError("value and max_alerts are a metric of their own. Give no other.")
-        recipe = replace(recipe, metric=value_within_budget(rules, data, max_alerts, positive))
-    return prune_with(rules, data, steps, recipe, pin, forbid, random_stream(random_state))
+        X, options = with_exposure_column(X, options)
+        rules = _with_target_name(rules, getattr(y, "name", None))
+        data = labelled_dataset(rules.schema, X, y, sample_weight).with_values(
+            value, X, sample_weight
+        )
+    elif options.given & {"value", "max_alerts", "exposure"} or sample_weight is not None:
+        raise RulePruneError(
+            "sample_weight, exposure, value and max_alerts need rows. Give X and y too."
+        )
+    result = prune_with(
+        rules, data, steps, Recipe(options, model), pin, forbid, random_stream(random_state)
+    )
+    more = {"sample_weight": sample_weight, "random_state": random_state or None}
+    return replace(result, options={**result.options, **_shown(more)})
+
+
+def _with_target_name(rules: RuleSet, name: Any) -> RuleSet:
+    """Give a model's rules the name of the target, which the model did not keep."""
+    is_unnamed = "model" in packed(rules).printed.notes and rules.schema.target in ("class", "y")
+    if not (is_unnamed and isinstance(name, str)) or name in rules.schema:
+        return rules
+    return replaced(rules, schema=replace(rules.schema, target=name))
+
+
+def with_exposure_column(X: Table, options: Options) -> tuple[Table, Options]:
+    """Make an exposure that was given as an array a column, as the search takes it."""
+    if options.exposure is None or isinstance(options.exposure, str):
+        return X, options
+    frame = as_frame(X)
+    column = row_numbers("exposure", options.exposure, X, frame).astype(float)
+    frame = frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+    return frame.assign(**{_EXPOSURE: column}), replace(options, exposure=_EXPOSURE)
 
 
 def prune_with(
     rules: RuleSet,
     table: AnyDataset | None,
     steps: Iterable[Step] | None,
-    recipe: Automatic,
+    recipe: Recipe,
     pin: Iterable[Pin],
     forbid: Iterable[str],
     rng: np.random.Generator,
 ) -> PruneResult:
-    """Do the work of `prune`, on rules that are counted on the table.
+    """Do the work of `prune`. The options of the `recipe` also give every step's objective."""
+    steps = None if steps is None else _checked_steps(steps)
+    options, listed, forbidden = recipe.options, list(steps or ()), forbidden_names(forbid)
+    runs_recipe = steps is None or options.ask_for_the_recipe(rules)
+    if runs_recipe and table is None:
+        raise RulePruneError(
+            "automatic pruning needs the training table. Give it, or give only steps that "
+            "work from the counts at hand, such as MinSupport."
+        )
+    if listed and recipe.model is not None:
+        raise RulePruneError(
+            "steps choose among rules, and none can be read from "
+            f"{type(recipe.model.model).__name__}. "
+            "Prune it without steps first."
+        )
+    if table is not None:
+        check_n_classes(len(table.classes) * runs_recipe)
+        if isinstance(options.exposure, str) and isinstance(table, Dataset):
+            rules = with_its_exposure(rules, table, options.exposure)
+        rules, table = counted_on(rules, table)
+    if options.positive is not None:
+        rules = with_positive(rules, options.positive)
+        table = table and table.under(rules.schema)
 
-    The options of the `recipe` also give every step's objective.
-    """
-    listed = _checked_steps(steps)
-    if steps is None or recipe.has_options:
-        if table is None:
-            raise RulePruneError(
-                "automatic pruning needs the training table. Give it, or give only steps that "
-                "work from the counts at hand, such as MinSupport."
-            )
-        plain = replace(recipe, metric=None, costs=None, min_recall=None)
-        lengths = [step.length for step in listed if isinstance(step, MaxLength)]
-        if recipe.refine and recipe.max_length is None and lengths:
-            plain = replace(plain, max_length=min(lengths))
-        only_chooses = isinstance(recipe.metric, ValueCaught) and not recipe.shapes_rules
-        listed.append(AlertBudget(plain) if only_chooses else plain)
-    forbidden = forbidden_names(forbid)
+    # Put the steps in order: what is forbidden goes first, and the recipe comes last.
+    if lengths := [step.length for step in listed if isinstance(step, MaxLength)]:
+        options = (
+            replace(options, max_length=min(lengths)) if options.max_length is None else options
+        )
+    elif steps is not None and options.max_length is not None:
+        listed.insert(0, MaxLength(options.max_length))
+    if runs_recipe:
+        is_from_model = "model" in packed(rules).printed.notes
+        listed.append(
+            replace(recipe, options=options, is_whole=not listed, is_from_model=is_from_model)
+        )
     if forbidden:
         # A column of the table that no rule uses is harmless to forbid.
         known = {*rules.schema.names, *rules.schema.columns_of(rules.schema.names)}
         spare = set() if table is None else set(table.names) - known
         listed.insert(0, _Forbid([name for name in forbidden if name not in spare]))
+
     data, reduction = table, None
     if isinstance(data, ChunkedDataset):
-        reduction = Reduction.of(rules, data, listed, rng)
+        reduction = Reduction.of(rules, data, listed, rng, options)
         data = reduction.data
     # A ranking must not spend its best places on forbidden columns.
     rows = None if data is None else data.without_columns(forbidden)
-    objective = suited(
-        objective_of(recipe.metric, recipe.costs, recipe.min_recall, usual_objective(rules)), rules
-    )
-    context, choice = Context(rows, Pins.of(rules, pin), rng, objective), Choice(rules)
+    goal = options.goal(rules, data)
     is_sample = reduction is not None and not reduction.is_exact
-    runner = Runner(rules, context, table if is_sample else rows)
+    context = Context(rows, Pins.of(rules, pin), rng, objective=goal)
+    runner, choice = Runner(rules, context, table if is_sample else rows), Choice(rules)
     for step in listed:
-        is_recipe = isinstance(step, Automatic | AlertBudget)
-        name = "automatic" if is_recipe else "forbid" if isinstance(step, _Forbid) else None
-        outcome = runner.run(name or type(step).__name__, step, not recipe.keep_policy)
+        names = {Automatic: "automatic", Recipe: "automatic", _Forbid: "forbid"}
+        outcome = runner.run(
+            names.get(type(step), type(step).__name__), step, not options.keep_policy
+        )
         choice = outcome if isinstance(outcome, Choice) else choice
-    kept = runner.rules
-    notes = (
-        *_on_policy(rules, kept),
-        *runner.notes,
-        *(reduction.notes(kept, objective) if reduction else ()),
-        *_on_lost_classes(rules, kept),
+
+    kept, log = runner.rules, runner.log()
+    if recipe.model is not None:  # There were no rules before, so there is nothing to compare with.
+        log.steps[[f"{rules.schema.task.metric}_before", "predictions_changed"]] = np.nan
+    lost = _lost_classes(rules, kept, None if recipe.model else runner.sums)
+    is_moved = rows is not None and choice.frontier is not None and not options.keep_policy
+    result = PruneResult(
+        rules=kept,
+        log=log,
+        frontier=choice.frontier,
+        notes=(
+            *([] if recipe.model else _on_policy(rules, kept)),
+            *runner.notes,
+            *(reduction.notes(kept, goal) if reduction else ()),
+            *_on_lost_classes(lost),
+        ),
+        original=rules,
+        alert_frontier=choice.alert_frontier,
+        costs=options.costs,
+        model=recipe.model and recipe.model.model,
+        options=_described(recipe.options, steps, context.pinned.tolist(), forbidden),
+        _sets=choice.sets,
+        _lost=lost,
     )
-    return PruneResult(
-        kept,
-        runner.log(),
-        choice.frontier,
-        notes,
-        rules,
-        choice.sets,
-        getattr(choice, "alert_frontier", None),
-        choice.calibrated if listed and outcome is choice else None,
-        recipe.costs,
-    )
+    if is_moved and rows is not None and (goal.is_chosen or goal.has_constraints) and len(rules):
+        result = replace(result, _baseline_cutoff=like_cutoff(result.baseline, kept, rows, goal))
+    return result.with_each_set(_per_unit) if options.exposure == _EXPOSURE else result
+
+
+def _described(
+    options: Options, steps: Any, pinned: list[int], forbidden: list[str]
+) -> dict[str, Any]:
+    given = {
+        each.name: getattr(options, each.name)
+        for each in fields(Options)
+        if each.name in options.given
+    }
+    more = {
+        "refine": options.refine,
+        "steps": steps or None,
+        "pin": pinned or None,
+        "forbid": forbidden or None,
+    }
+    return _shown(given | more)
+
+
+def _shown(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out what is not given, and keep no rows."""
+    return {
+        name: "(given)" if name in _MAY_HOLD_ROWS and not isinstance(value, str) else value
+        for name, value in arguments.items()
+        if value is not None
+    }
+
+
+def _per_unit(rules: RuleSet) -> RuleSet:
+    attributes = tuple(each for each in rules.schema.attributes if each.name != _EXPOSURE)
+    return replaced(rules, schema=replace(rules.schema, attributes=attributes, exposure=None))
+
+
+def _under_policy_of(original: RuleSet, pruned: RuleSet) -> RuleSet:
+    if pruned.policy == original.policy or not original.classes:
+        return original
+    if pruned.policy == "first":
+        original = original[np.argsort(-original.measure("laplace"), kind="stable")]
+    return original.with_policy(pruned.policy, default=pruned.default)
 
 
 def forbidden_names(forbid: Iterable[str] | None) -> list[str]:
@@ -363,18 +474,31 @@ def _on_policy(before: RuleSet, after: RuleSet) -> list[str]:
     return [f"The policy changed from {before.policy} to {after.policy}."]
 
 
-def _on_lost_classes(before: RuleSet, after: RuleSet) -> list[str]:
-    def concluded(rules: RuleSet) -> set[Hashable]:
-        labels = packed(rules).conclusions.labels(rules.schema)
-        return {rules.default}.union(
-            *(labels[at] for at in np.unique(packed(rules).conclusions.index))
-        )
+def _lost_classes(before: RuleSet, after: RuleSet, confusions: Any) -> tuple[Hashable, ...]:
+    """Return the classes that training rows got before and get no more.
 
-    lost = concluded(before) - concluded(after) - {None}
-    if before.schema.is_regression or not lost:
+    Without rows, they are those that no rule or fallback concludes any more.
+    """
+    if not before.classes:
+        return ()
+    if confusions:
+        old, new = (each.sum(axis=0)[: len(before.classes)] > 0 for each in confusions)
+        return tuple(before.classes[at] for at in np.flatnonzero(old & ~new))
+
+    def concluded(rules: RuleSet) -> set[Hashable]:
+        conclusions = packed(rules).conclusions
+        labels = conclusions.labels(rules.schema)
+        return {rules.default}.union(*(labels[at] for at in np.unique(conclusions.index)))
+
+    lost = concluded(before) - concluded(after) if len(before) else set()
+    return tuple(label for label in before.classes if label in lost)
+
+
+def _on_lost_classes(lost: Sequence[Hashable]) -> list[str]:
+    if not lost:
         return []
     sentence = (
-        f"No rule is left for the class {listing(c for c in before.classes if c in lost)}. "
+        f"No rule is left for the class {listing(lost)}, or none that ever wins. "
         "To keep it, prune less, pin one of its rules or give that class a min_recall."
     )
     warn(sentence)

@@ -10,12 +10,13 @@ import pandas as pd
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import encode_labels
-from ruleprune.core.ruleset import RuleSet, matcher_of
+from ruleprune.core.ruleset import RuleSet, decide, matcher_of
 from ruleprune.core.scan import ChunkedDataset
 from ruleprune.engine.arrays import Floats, Ints, Totals, totals_by
-from ruleprune.errors import LimitError
-from ruleprune.pruning.objective import Objective
+from ruleprune.errors import LimitError, RulePruneError
+from ruleprune.pruning.options import Options
 from ruleprune.pruning.step import BuiltInStep, Step
+from ruleprune.search.objective import Goal
 
 MAX_PATTERNS = 500_000
 SAMPLE_ROWS = 200_000
@@ -73,9 +74,18 @@ class Reduction:
 
     @classmethod
     def of(
-        cls, rules: RuleSet, table: ChunkedDataset, steps: Sequence[Step], rng: np.random.Generator
+        cls,
+        rules: RuleSet,
+        table: ChunkedDataset,
+        steps: Sequence[Step],
+        rng: np.random.Generator,
+        options: Options,
     ) -> Self:
         """Take the patterns if the steps need no more and there are few, and else a sample."""
+        if options.period is not None:
+            raise RulePruneError(
+                "a budget for each period needs the table in memory. Read it whole."
+            )
         reads_cells = any(not isinstance(step, BuiltInStep) or step.reads_cells for step in steps)
         strict = [step for step in steps if isinstance(step, BuiltInStep) and step.needs_every_row]
         # The rows of a pattern differ in a numeric target, which only the strict steps ignore.
@@ -92,7 +102,7 @@ class Reduction:
         columns = table.names if reads_cells else rules.attributes
         return cls(table, _sample(table, columns, int(rng.integers(2**63))), False)
 
-    def notes(self, kept: RuleSet, objective: Objective) -> list[str]:
+    def notes(self, kept: RuleSet, goal: Goal) -> list[str]:
         """Say what the steps ran on, and warn of constraints that the whole table misses."""
         n_rows = f"{_n_rows(self.table):,}"
         if self.is_exact:
@@ -104,8 +114,10 @@ class Reduction:
             f"The steps ran on a weighted sample of {len(self.data):,} rows. The counts and the "
             f"log are on all {n_rows}."
         ]
-        if objective.constraints and (patterns := _patterns(kept, self.table)) is not None:
-            sentences += objective.complaints(kept, patterns) or ["The constraints hold on all."]
+        if goal.has_constraints and (patterns := _patterns(kept, self.table)) is not None:
+            sentences += goal.complaints(patterns, decide(kept, patterns).final) or [
+                "The constraints hold on all."
+            ]
         return sentences
 
 

@@ -12,9 +12,8 @@ import pandas as pd
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, decide, packed, replaced
 from ruleprune.core.scan import AnyDataset
-from ruleprune.engine.arrays import Ints
 from ruleprune.errors import RulePruneError, listing, warn
-from ruleprune.metrics.classes import Errors, accuracy, confusion_matrix
+from ruleprune.metrics.table import Metric, find_metric
 from ruleprune.pruning.log import STEP_COLUMNS, PruneLog, entries_of, joined
 from ruleprune.pruning.stand_ins import final_stand_ins
 from ruleprune.pruning.step import Context, Outcome, Step
@@ -33,7 +32,9 @@ class Runner:
         self._entries = [entries_of("", rules[:0], Outcome(rules[:0]))]
         self._steps: list[dict[str, Any]] = []
         self._table = table
-        figure = "r2" if rules.schema.is_regression else "accuracy"
+        # The sums of the task's metric, for the original rules and the present ones.
+        self.sums: list[Any] = []
+        figure = rules.schema.task.metric
         self._columns = [name.replace("accuracy", figure) for name in STEP_COLUMNS]
         # The chunks of a scan must not be held.
         self._predict = lru_cache(2)(_predictions) if table is context.data else _predictions
@@ -111,7 +112,7 @@ class Runner:
     ) -> Outcome:
         pins, data = self._context.pins, self._data
         rules = pins.restored(self.rules, outcome.rules, only_removed)
-        if data is None or rules.schema.is_regression:
+        if data is None or not rules.classes:
             return replace(outcome, rules=rules)
         if may_reweigh and (enforced := pins.enforced(rules, data)) is not rules:
             rules = enforced
@@ -128,39 +129,34 @@ class Runner:
     def _effect(self, before: RuleSet, after: RuleSet) -> list[Any]:
         if self._table is None:
             return [np.nan, np.nan, None]
-        attributes = {*before.attributes, *after.attributes}
-        if before.schema.is_regression:
-            work: Any = partial(_errors, before, after, self._table.mean_target)
-            *errors, changed = self._table.total(work, attributes)
-            return [*(each.r2 for each in errors), changed]
-        work = partial(_compared, self._predict, before, after)
-        *confusions, changed = self._table.total(work, attributes)
-        return [*map(accuracy, confusions), changed]
+        metric = find_metric(before.schema.task.metric, classes=self._table.classes)
+        mean = None if before.classes else self._table.mean_target
+        work = partial(_compared, self._predict, metric, mean, before, after)
+        *sums, changed = self._table.total(work, {*before.attributes, *after.attributes})
+        self.sums = [self.sums[0] if self.sums else sums[0], sums[1]]
+        return [*map(metric.of_sums, sums), changed]
 
 
-def _predictions(rules: RuleSet, data: Dataset) -> Ints:
-    """Return labels' positions in the rows' schema, with -1 for either kind of abstention."""
-    positions = [*map(data.schema.outcome.find, rules.classes), -1, -1]
-    return np.array(positions)[decide(rules, data).final]
+def _predictions(rules: RuleSet, data: Dataset) -> Any:
+    """Return numbers, or labels' positions in the rows' schema with -1 for any abstention."""
+    predicted = decide(rules, data).final
+    if not rules.classes:
+        return predicted
+    return np.array([*map(data.schema.outcome.find, rules.classes), -1, -1])[predicted]
 
 
 def _compared(
-    predict: Callable[[RuleSet, Dataset], Ints], before: RuleSet, after: RuleSet, data: Dataset
+    predict: Callable[[RuleSet, Dataset], Any],
+    metric: Metric,
+    mean: float | None,
+    before: RuleSet,
+    after: RuleSet,
+    data: Dataset,
 ) -> tuple[Any, ...]:
-    """Return the confusion matrix of each set, and the rows on which they differ."""
+    """Return a metric's sums for each of two sets, and the rows on which they differ."""
     old, new = predict(before, data), predict(after, data)
-    confusions = (
-        confusion_matrix(data.labels, p, len(data.classes), data.weights) for p in (old, new)
-    )
-    return *confusions, data.weights_or_ones[old != new].sum()
-
-
-def _errors(before: RuleSet, after: RuleSet, mean: float, data: Dataset) -> tuple[Any, ...]:
-    """Return each set's errors, and the rows on which they differ by more than rounding."""
-    old, new, weights = before.predict(data), after.predict(data), data.weights_or_ones
-    errors = (Errors.of(data.targets, predicted, weights, mean) for predicted in (old, new))
-    same = np.isclose(old, new, rtol=1e-9, atol=1e-12 * abs(data.targets).max(), equal_nan=True)
-    return *errors, weights[~same].sum()
+    sums = (metric.sums(data.truth, each, data.weights, mean=mean) for each in (old, new))
+    return *sums, data.weights_or_ones[data.schema.task.differ(old, new)].sum()
 
 
 def _masked(name: str, rules: RuleSet, mask: Any) -> RuleSet:

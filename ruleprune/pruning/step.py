@@ -12,11 +12,10 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet, packed, require_classes, rule_set
 from ruleprune.engine.arrays import Ints
-from ruleprune.engine.arrays import positions_of as positions_of
 from ruleprune.errors import RulePruneError
-from ruleprune.pruning.objective import Objective
-from ruleprune.pruning.objectives import Accuracy, usual_objective
+from ruleprune.pruning.options import Options
 from ruleprune.pruning.pins import Pins
+from ruleprune.search.objective import Goal
 
 NO_STAND_IN = -1
 
@@ -56,7 +55,7 @@ class Outcome:
     stand_ins: Any = None
     changes: str | None = None
     note: str | None = None
-    figures: Mapping[str, float] = field(default_factory=dict)
+    figures: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +86,7 @@ class Context:
     data: Dataset | None
     pins: Pins
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
-    objective: Objective = field(default_factory=Accuracy)
+    objective: Goal = field(kw_only=True)
 
     @property
     def pinned(self) -> Ints:
@@ -141,7 +140,7 @@ class BuiltInStep(ABC):
             data = None if X is None else Dataset.of(rules.schema, X, y)
             if data is not None and y is not None:
                 rules, data = counted_on(rules, Dataset.labelled(rules.schema, data, y))
-            context = Context(data, Pins.of(rules), objective=usual_objective(rules))
+            context = Context(data, Pins.of(rules), objective=Options().goal(rules, data))
         return self.run(rules, context)
 
     @abstractmethod

@@ -9,7 +9,7 @@ import pandas as pd
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.metrics.evaluate import evaluate
-from ruleprune.pruning.objectives import METRICS
+from ruleprune.metrics.table import METRICS
 
 
 class Figure(NamedTuple):
@@ -64,7 +64,7 @@ class Scores:
         left_open = result.abstentions
         numbers["abstained"] = sum(left_open.values()) if isinstance(left_open, dict) else left_open
         if metric in ("auc", "log_loss"):
-            numbers[metric] = METRICS[metric]().estimate(rows, rules.predict_proba(rows))[0]
+            numbers[metric] = METRICS[metric](rows.truth, rules.predict_proba(rows), rows.weights)
         if numbers["value_caught"] is None:
             numbers["alert_rate"] = None
         texts = {name: FIGURES[name].text(x) for name, x in numbers.items() if x is not None}

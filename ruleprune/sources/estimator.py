@@ -1,6 +1,7 @@
 """The scikit-learn classifier that every inducer is."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from ruleprune.core.dataset import Dataset, training_rows
 from ruleprune.core.frames import Labels, Table, as_frame, decode_labels, has_names, infer_classes
-from ruleprune.core.ruleset import RuleSet, decide, packed
+from ruleprune.core.ruleset import RuleSet, decide, packed, replaced
 from ruleprune.core.values import in_order
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.errors import RulePruneError
+from ruleprune.plugins import can_take
+
+_MOST_REPEATED_ROWS = 10**7
 
 
 class RuleEstimator(BaseEstimator):
@@ -94,12 +98,31 @@ class RuleClassifier(ClassifierMixin, RuleEstimator, ABC):
 
     def _fit(self, X: Table, y: Labels, sample_weight: Any) -> Self:
         frame, labels, weights = self._training_rows(X, y, sample_weight)
+        if weights is not None and not can_take(self.induce, 2, "sample_weight"):
+            frame, labels, weights = *self._repeated(frame, labels, weights), None
         classes = in_order(infer_classes(labels))
         weighted = {} if weights is None else {"sample_weight": weights}
         rules = self.induce(frame, labels, **weighted)
-        self.rules_ = rules if packed(rules).counts.n_rows else rules.with_stats(frame, labels)
+        rules = rules if packed(rules).counts.n_rows else rules.with_stats(frame, labels)
+        # Pruning must know that these rows would flatter the rules.
+        printed = packed(rules).printed
+        self.rules_ = replaced(
+            rules, printed=replace(printed, notes={**printed.notes, "learnt": True})
+        )
         self.classes_ = decode_labels(classes, np.arange(len(classes)))
         return self._remember_columns(X, frame)
+
+    def _repeated(
+        self, frame: pd.DataFrame, labels: pd.Series, weights: Totals
+    ) -> tuple[pd.DataFrame, pd.Series]:
+        """Repeat rows by the weights that their file declares, for an inducer that takes none."""
+        if (weights % 1).any() or weights.sum() > _MOST_REPEATED_ROWS:
+            raise RulePruneError(
+                f"{type(self).__name__} counts whole rows, and these have weights that are "
+                "fractions, or too large. Round them, or drop them by X.reset_index(drop=True)."
+            )
+        rows = np.repeat(np.arange(len(frame)), weights.astype(int))
+        return frame.iloc[rows].reset_index(drop=True), labels.iloc[rows].reset_index(drop=True)
 
     def predict(self, X: Table) -> Any:
         """Return a label for every row."""

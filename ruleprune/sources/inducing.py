@@ -51,15 +51,11 @@ def induce_rules(
     X: pd.DataFrame,
     y: pd.Series,
     random_state: Any = 0,
-    every_node: bool = False,
     task: str = "classification",
 ) -> RuleSet:
-    """Fit a copy of a source, and return its rules with their counts on the training rows.
-
-    With `every_node`, trees also give the rules of their inner nodes, as candidates for selection.
-    """
+    """Fit a copy of a source, and return its rules with their counts on the training rows."""
     try:
-        rules = _fitted_rules(seeded_copy(source, random_state), X, y, every_node, task)
+        rules = _fitted_rules(seeded_copy(source, random_state), X, y, task)
     except RulePruneError:
         raise
     except ValueError as error:  # How scikit-learn refuses a setting or a table.
@@ -68,16 +64,14 @@ def induce_rules(
     return rules if packed(rules).counts.n_rows == len(X) else rules.with_stats(X, y)
 
 
-def _fitted_rules(
-    model: Any, X: pd.DataFrame, y: pd.Series, every_node: bool, task: str
-) -> RuleSet:
+def _fitted_rules(model: Any, X: pd.DataFrame, y: pd.Series, task: str) -> RuleSet:
     if type(model).__module__.partition(".")[0] in ("sklearn", "xgboost", "lightgbm"):
         from sklearn.base import is_regressor
 
         from ruleprune.sources.trees import rules_of_model
 
         check_task("regression" if is_regressor(model) else "classification", task)
-        return rules_of_model(model, X, y, every_node)
+        return rules_of_model(model, X, y)
     model.fit(X, y)
     if isinstance(getattr(model, "rules_", None), RuleSet):
         return model.rules_

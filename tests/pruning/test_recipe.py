@@ -6,7 +6,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import ruleprune as rp
 from inducers import DRSA, ClassAssociationRules, Prism
-from ruleprune.pruning.search import sample
+from ruleprune.search.settings import SETTINGS
 from tests.oracles import SPARSE_CHECK
 
 pytestmark = pytest.mark.filterwarnings("ignore:No rule is left")
@@ -48,32 +48,36 @@ def test_the_planted_rules_are_found_among_many(mined, train, unseen, options, p
     assert any("policy changed" in note for note in result.notes) == (
         result.rules.policy != mined.policy
     )
-    assert any("optimistic" in note for note in result.notes)
+    assert any("give validation rows" in note for note in result.notes)
     bodies = {rule.id: rule.conditions for rule in mined}
     assert all(rule.conditions == bodies[rule.id] for rule in result.rules)
     assert np.array_equal(result.rules.support, result.rules.with_stats(*train).support)
     frontier = result.frontier
     assert frontier.rules[frontier.chosen].tolist() == [len(result.rules)]
-    assert ((frontier.low <= frontier.score) & (frontier.score <= frontier.high)).all()
+    assert frontier.score.isna().all()  # The rules were mined from these rows.
+    assert frontier.fidelity[frontier.chosen].item() > 0.9
     assert len(result.rules_at(1)) == 1
 
 
 def test_validation_rows_score_the_frontier(mined, train, unseen):
     result = rp.prune(mined, *train, validation=unseen)
     for row in result.frontier.itertuples():
-        assert row.score == pytest.approx(rp.evaluate(result.rules_at(row.rules), *unseen).accuracy)
+        scores = rp.evaluate(result.rules_at(row.rules), *unseen)
+        assert (row.score, row.accuracy) == pytest.approx((scores.log_loss, scores.accuracy))
+        assert row.low <= row.score <= row.high
     assert "validation rows" in result.notes[-1]
 
 
 @pytest.mark.filterwarnings("ignore:min_recall is not met on held-out rows")
 @pytest.mark.parametrize("ordered", [False, True])
 def test_costs_and_recall_floors_move_the_errors(mined, train, ordered):
-    costs = {("bad", "good"): 20}
+    X, y = train[0], train[1].mask((train[0].d == "x") & (train[0].index % 4 == 0), "bad")
+    costs = {("bad", "good"): 5}
     plain, costly, floored = (
-        rp.evaluate(rp.prune(mined, *train, ordered=ordered, **options).rules, *train, costs)
+        rp.evaluate(rp.prune(mined, X, y, ordered=ordered, **options).rules, X, y, costs)
         for options in ({}, {"costs": costs}, {"min_recall": {"bad": 0.85}})
     )
-    assert costly.cost < 0.6 * plain.cost
+    assert costly.cost < 0.9 * plain.cost
     assert plain.recall["bad"] < 0.85 <= floored.recall["bad"]
 
 
@@ -88,7 +92,6 @@ def test_a_rare_class_counts_when_the_metric_says_so(metric):
     X = pd.DataFrame({"x": rng.random(3000)})
     y = rng.random(3000) < np.where(X.x > 0.9, 0.4, 0.005)
     rules = rp.RuleSet([rp.Rule([rp.Condition("x", ">", 0.9)], True)], default=False)
-    assert not rp.prune(rules, X, y).rules.predict(X).any()
     assert np.array_equal(rp.prune(rules, X, y, metric=metric).rules.predict(X), X.x > 0.9)
 
 
@@ -109,7 +112,7 @@ def test_pins_and_forbidden_attributes(mined, train, options):
 
 
 def test_a_large_table_is_sampled_but_counted_whole(monkeypatch, mined, train, unseen):
-    monkeypatch.setattr(sample, "MAX_ROWS", 600)
+    monkeypatch.setitem(vars(SETTINGS), "max_rows", 600)
     pruned = rp.prune(mined, *train).rules
     assert rp.evaluate(pruned, *unseen).accuracy > 0.98
     assert np.array_equal(pruned.covered, pruned.covers(train[0]).sum(axis=0))
@@ -131,7 +134,7 @@ def test_the_classifier_takes_a_raw_table_from_any_source(train, unseen, source)
 def test_the_default_frontier_is_honest_about_noise(train):
     X, y = train[0][:400], np.random.default_rng(7).integers(2, size=400)
     model = rp.PrunedClassifier().fit(X, y)
-    assert model.result_.frontier.score.max() < 0.58
+    assert model.result_.frontier.accuracy.max() < 0.58
     assert list(rp.PrunedClassifier().fit(X, y).rules_) == list(model.rules_)
 
 

@@ -97,7 +97,8 @@ def test_thresholds_are_round_and_complete_columns_have_no_missing_test():
     x = np.r_[np.linspace(0.001, 0.003984, 50), np.linspace(0.004458, 0.009, 50)]
     given = RuleSet([Rule([Condition("x0", "<=", 0.003984, missing=True)], True)], default=False)
     (rule,) = rp.prune(given, x[:, None], x < 0.004, refine=True).rules
-    assert rule.conditions == (Condition("x0", "<=", 0.004),)
+    assert "IF x0 <= 0.004 THEN" in repr(rule)
+    assert rule.conditions[0].intervals[0].high == 0.004
 
 
 @FORMS
@@ -158,8 +159,8 @@ def test_a_booster_s_constraints_carry_over():
         ({"monotone": {"job": 1}}, "no order"),
         ({"monotone": {"age": 2}}, r"\+1 or -1"),
         ({"monotone": {"agee": 1}}, "Did you mean 'age'"),
-        ({"monotone": {"luck": 1}, "pin": [1]}, "goes against monotone"),
-        ({"keep_policy": True}, "not both"),
+        ({"monotone": {"luck": -1}, "pin": [1]}, "goes against monotone"),
+        ({"keep_policy": True, "ordered": True}, "not both"),
         ({"max_conditions": 1, "pin": [0]}, "pinned rules have 2 conditions"),
     ],
 )
@@ -245,7 +246,7 @@ def test_a_vote_in_a_tight_budget_is_as_accurate_as_a_list_and_still_calibrated(
 def test_the_notes_name_the_class_of_a_direction_and_the_recall_reached(table):
     X, y = table
     y = y.astype(pd.CategoricalDtype(["good", "bad"]))
-    model = rp.PrunedClassifier(max_rules=3, monotone={"debt": -1}, min_recall={"bad": 0.5})
+    model = rp.PrunedClassifier(max_rules=3, monotone={"debt": 1}, min_recall={"bad": 0.5})
     notes = " ".join(model.fit(X, y).result_.notes)
-    assert "'bad' only rises with debt" in notes or "'good' only falls with debt" in notes
+    assert "'bad' only rises with debt" in notes
     assert "min_recall is met on the rows that chose the size: 'bad' has" in notes

@@ -132,7 +132,7 @@ def test_a_weight_is_so_many_rows():
     "options", [{"metric": "accuracy"}, {"metric": "auc"}, {"min_recall": 0.9}, {"costs": {}}]
 )
 def test_an_objective_for_classes_is_refused(options):
-    with pytest.raises(RulePruneError, match="compares classes"):
+    with pytest.raises(RulePruneError, match="classes, and these rules predict a number"):
         rp.prune(candidates(), X, STEPS, **options)
 
 

@@ -48,7 +48,7 @@ def test_r2_is_the_usual_metric_and_rises_with_the_size(results):
     one, two = (results.matrix(size) for size in (1, 2))
     assert (one["automatic"] < two["automatic"]).all() and (two["automatic"] > 0.9).all()
     np.testing.assert_allclose(two["mean"], 0, atol=0.1)
-    assert all(word in repr(results) for word in ("R² at the chosen size", "RMSE", "MAE"))
+    assert all(word in str(results.tables()) for word in ("R² at the chosen size", "RMSE", "MAE"))
     with pytest.raises(RulePruneError, match="compares classes"):
         results.summary(metric="accuracy")
 

@@ -1,67 +1,42 @@
 """The automatic recipe: the best rules of each size, and the size that is enough."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.frames import Labels, Table, require_two_classes
-from ruleprune.core.packed import Counts
-from ruleprune.core.ruleset import RuleSet, decide, matcher_of, packed, replaced
-from ruleprune.engine.arrays import Ints, positions_of
-from ruleprune.errors import RulePruneError, check_count, listing, warn
-from ruleprune.metrics.classes import Costs
-from ruleprune.pruning.monotone import Monotone, check_monotone, directions, inherited
-from ruleprune.pruning.numeric_objectives import SquaredError, r2, suited
-from ruleprune.pruning.objective import Objective, RowLoss
-from ruleprune.pruning.objectives import Accuracy, Cost, Metric, MinRecall, Recalls, objective_of
+from ruleprune.core.frames import infer_attribute, require_two_classes
+from ruleprune.core.ruleset import RuleSet, decide, packed, replaced, with_positive
+from ruleprune.core.schema import with_exposure
+from ruleprune.errors import LimitError, RulePruneError, listing, suggestion
+from ruleprune.metrics.table import find_metric
+from ruleprune.pruning.books import has_book_policy, is_book, prune_book
+from ruleprune.pruning.fitted import FittedModel
+from ruleprune.pruning.options import Options, inherited_directions
 from ruleprune.pruning.pins import Pins
-from ruleprune.pruning.search.floating import best_of_each_size
-from ruleprune.pruning.search.folds import Regrow
-from ruleprune.pruning.search.frontier import (
-    MARGIN,
-    MARGIN_IN_A_BUDGET,
-    MARGIN_WHEN_REFINED,
-    Frontier,
-)
-from ruleprune.pruning.search.intercepts import calibrated
-from ruleprune.pruning.search.limits import Limits
-from ruleprune.pruning.search.noise import is_noisy
-from ruleprune.pruning.search.numeric.least_squares import LeastSquares
-from ruleprune.pruning.search.numeric.lists import NumericListSearch
-from ruleprune.pruning.search.numeric.subsets import NumericSubsetSearch
-from ruleprune.pruning.search.numeric.sums import SumSearch
-from ruleprune.pruning.search.ordered import ListSearch
-from ruleprune.pruning.search.pool import Pool
-from ruleprune.pruning.search.problem import Problem, check_n_classes
-from ruleprune.pruning.search.refinement.changes import reasons_for
-from ruleprune.pruning.search.refinement.paths import Refiner
-from ruleprune.pruning.search.refinement.scope import usable_attributes, with_every_column
-from ruleprune.pruning.search.sizes import PathFinder, SizeEstimator
-from ruleprune.pruning.search.subset import SubsetSearch
-from ruleprune.pruning.search.weighted import WeightedSearch
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, budget_of, rows_of
+from ruleprune.search.limits import Limits
+from ruleprune.search.objective import Goal, confusion_of
+from ruleprune.search.recipe import Plan, Problem, follows_probabilities
+from ruleprune.search.rows import identifiers, sample_of
+from ruleprune.search.settings import SETTINGS
+from ruleprune.search.sizes import Sizes
+from ruleprune.search.teachers import rules_as_teacher
+from ruleprune.search.writing import edits
+from ruleprune.sources.models.nodes import all_nodes
+from ruleprune.text.numbers import rounded
 
-LARGEST_SIZE = 32
-RULES_BEYOND_THE_CLASSES = 16
-
-_SAME_ROWS = (
-    "The size was chosen by cross-validating the selection on the training rows. If the rules "
-    "came from those rows, each size's estimate is optimistic: judge by held-out rows."
+_BOOK_OPTIONS = (
+    *("positive", "max_alerts", "max_rules", "max_conditions", "max_length", "negation"),
+    *("tolerance", "validation", "period", "frequency", "drop_allow"),
 )
-_REGROWN = "The size was chosen by cross-validation, with candidates grown anew in each fold."
-_VALIDATED = "The size was chosen on the validation rows, which slightly flatters its figure there."
-_NOT_MONOTONE = "With keep_policy, the result need not be monotone, as its model was."
-_TINY_RULES = (
-    "The given rules cover so few rows each that no few of them will do: training {} fell "
-    "from {:.1%} to {:.1%}. Try refine=True (--refine), which may widen them and grow others."
-)
-_TINY_SHARE = 0.1
-_STEEP_FALL = 0.1
+_DEEPEST_NODE = 8
+# Given rules are too narrow if the median covers under this share of the rows, and a few of them
+# lose this much of the training score.
+_NARROW, _STEEP_FALL = 0.1, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +45,12 @@ class Choice(Outcome):
 
     sets: tuple[RuleSet, ...] = ()
     frontier: pd.DataFrame | None = None
-    calibrated: RuleSet | None = None
+    alert_frontier: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Automatic(BuiltInStep):
-    """Keep the fewest rules that are not clearly worse than the best size, and refit them.
+class Automatic(Options, BuiltInStep):
+    """Keep the rules that are worth reading, and refit them.
 
     This is what `prune` does without steps, and the arguments are `prune`'s. As a step, it can
     also run before others.
@@ -89,281 +64,368 @@ class Automatic(BuiltInStep):
     [IF x0 >= 20 THEN class = high]
     """
 
-    max_rules: int | None = None
-    ordered: bool = False
-    keep_policy: bool = False
-    metric: Metric | None = None
-    costs: Costs | None = None
-    min_recall: Recalls | None = None
-    validation: tuple[Table, Labels] | None = None
-    refine: bool = False
-    max_conditions: int | None = None
-    max_length: int | None = None
-    negation: bool = True
-    monotone: Monotone | None = None
-
     takes_numbers = True
-
-    def __post_init__(self) -> None:
-        for name in ("max_rules", "max_conditions", "max_length"):
-            if getattr(self, name) is not None:
-                check_count(name, getattr(self, name), least=0)
-        check_monotone(self.monotone)
-        objective_of(self.metric, self.costs, self.min_recall)
-        if self.ordered and self.keep_policy:
-            raise RulePruneError("ordered changes the policy. Give it or keep_policy, not both.")
-        if self.keep_policy and (self.refine or self.monotone):
-            name = "refine" if self.refine else "monotone"
-            raise RulePruneError(f"{name} refits the rules. Give it or keep_policy, not both.")
-        is_pair = isinstance(self.validation, tuple | list) and len(self.validation) == 2
-        if self.validation is not None and not is_pair:
-            raise RulePruneError("validation must be a pair, (X, y).")
-
-    @property
-    def has_options(self) -> bool:
-        """Whether any argument differs from its default."""
-        others = self.max_rules, self.metric, self.costs, self.min_recall, self.validation
-        is_given = self.ordered or self.keep_policy or self.shapes_rules
-        return bool(is_given) or any(each is not None for each in others)
-
-    @property
-    def shapes_rules(self) -> bool:
-        """Whether it may edit the rules, or limits what they look like."""
-        has_limit = self.max_conditions is not None or self.max_length is not None
-        return bool(self.refine or self.monotone or has_limit or not self.negation)
 
     @property
     def reads_cells(self) -> bool:
         """Whether it needs to know more of a row than its class and which rules fire."""
-        return bool(self.refine)
+        return True
 
-    def run(self, rules: RuleSet, context: Context, regrow: Regrow | None = None) -> Choice:
-        """Run the step; with `regrow`, each fold grows its own candidates."""
-        data, pins, has_budget = rows_of(self, context), context.pins, self.max_rules is not None
-        check_n_classes(len(rules.classes))
-        if not rules.schema.is_regression:
-            require_two_classes([data.classes[at] for at in np.unique(data.labels)])
-        elif len(data) < 2:
-            raise RulePruneError("the table has 1 sample, and choosing rules takes more. Add rows.")
-        given = with_every_column(rules, data) if self.refine else rules
-        data, limits = data.under(given.schema), self._limits(given, pins, data)
-        objective = objective_of(self.metric, self.costs, self.min_recall, context.objective)
-        objective = suited(objective, rules)
-        admitted = partial(self._admitted, limits, pins)
-        problem = Problem.of(
-            admitted(given), data, objective, pins, context.rng, refit=not self.keep_policy
-        )
-        estimator = SizeEstimator(
-            problem,
-            self._largest_size(len(pins.ids), len(rules.classes)),
-            has_budget,
-            context.rng,
-            self._validation_rows(problem),
-            regrow and (lambda rows, rng: admitted(regrow(rows, rng))),
-            bool(self.refine),
-        )
-        refiner = self._refiner(given, data, limits, context, objective)
-        attempts = (
-            estimator.frontier(self._path(estimator, loss, limits, refiner), loss)
-            for loss in problem.losses
-        )
-        frontier = min(attempts, key=lambda attempt: attempt.standing)
-        chosen = self._choose(frontier, problem)
-        sets = [self._finished(each, problem, data, limits) for each in frontier.sets]
-        is_new = refiner or rules.schema.is_regression
-        sets = [each.with_stats(data) for each in sets] if is_new else _counted(rules, sets, data)
-        kept, reason = (
-            sets[chosen],
-            f"it is not among the {len(sets[chosen])} that do best together",
-        )
-        refitted = f"its {'place and scores were' if self.ordered else 'weight was'} refitted"
-        refitted = "its value was refitted" if rules.schema.is_regression else refitted
-        method = _VALIDATED if self.validation is not None else _REGROWN if regrow else _SAME_ROWS
-        complaints = objective.complaints(kept, data) or _on_recalls(
-            problem, estimator.held_out, frontier.predicted[chosen]
-        )
-        remarks = *_on_directions(given, limits.monotone), *self._advice(rules, kept, data, problem)
-        is_shifted = isinstance(objective, Cost) and problem.refit and not self.ordered
-        return Choice(
-            kept,
-            reasons_for(rules, kept, reason, refitted) if refiner else reason,
-            changes=None if refiner else refitted,
-            note=" ".join([method, *complaints, *remarks]),
-            sets=tuple(sets),
-            frontier=frontier.table(chosen, method),
-            calibrated=calibrated(kept, data) if is_shifted else None,
-        )
+    def run(self, rules: RuleSet, context: Context) -> Outcome:
+        """Run the step."""
+        return Recipe(self, is_whole=rules is context.pins.original).run(rules, context)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe(BuiltInStep):
+    """The recipe as `prune` runs it, which knows where the given rules came from.
+
+    A `model` is one that could not be read as rules. If they `are_own`, an estimator grew them.
+    The set `is_whole` unless steps have chosen among them.
+    """
+
+    options: Options
+    model: FittedModel | None = None
+    are_own: bool = False
+    is_whole: bool = True
+    is_from_model: bool = False
+
+    takes_numbers = True
 
     @property
-    def _has_budget(self) -> bool:
-        return self.max_rules is not None or self.max_conditions is not None
+    def reads_cells(self) -> bool:
+        """Whether it needs to know more of a row than its class and which rules fire."""
+        options = self.options
+        by_cells = options.given & {"refine", "period", "linear", "exposure", "groups", "time"}
+        return bool(by_cells) or (self.is_from_model and not options.keep_policy)
 
-    def _limits(self, rules: RuleSet, pins: Pins, data: Dataset) -> Limits:
-        wanted = inherited(rules) if self.monotone is None else self.monotone
-        # No rule can go against the direction of a column that none speaks of.
-        spare = set(data.names) - set(rules.schema.names) if wanted else set()
-        wanted = {name: sign for name, sign in wanted.items() if name not in spare}
-        signs = {} if self.keep_policy else directions(wanted, rules.schema)
-        limits = Limits(self.max_conditions, self.max_length, bool(self.negation), signs)
-        pinned = rules[pins.among(rules)]
-        if not limits.within_budget([pinned]):
-            raise RulePruneError(
-                f"the pinned rules have {pinned.n_conditions} conditions, but "
-                f"max_conditions={self.max_conditions}. Raise it."
+    def run(self, rules: RuleSet, context: Context) -> Outcome:
+        """Run the step."""
+        options, data = self.options, rows_of(self, context)
+        check_n_classes(len(rules.classes))
+        if rules.classes:
+            require_two_classes([data.classes[at] for at in np.unique(data.truth)])
+        elif len(data) < 2:
+            raise RulePruneError("the table has 1 sample, and choosing rules takes more. Add rows.")
+        if options.value is not None and data.values is None:
+            data = data.with_values(options.value)
+        if self._stays_a_book(rules, data):
+            wanted = {name: getattr(options, name) for name in _BOOK_OPTIONS}
+            book = prune_book(
+                rules, replace(context, data=data), refine=bool(options.refine), **wanted
             )
-        if against := pinned.ids[~limits.keeps_direction(pinned)].tolist():
+            return Choice(**vars(book))
+        if options.period is not None or isinstance(options.max_alerts, dict):
             raise RulePruneError(
-                f"the pinned rule {listing(against)} goes against monotone. Drop one of the two."
+                "a budget for each period or action is for a rule book that keeps its policy. "
+                "Give max_alerts as one share of the rows."
             )
-        return limits
+        return self._searched(rules, data, context)
 
-    def _admitted(self, limits: Limits, pins: Pins, rules: RuleSet) -> RuleSet:
-        """Leave out the rules that break a limit, unless refinement can mend them."""
-        if self.refine or limits == Limits():
-            return rules
-        admitted = limits.admits(rules)
-        if self.ordered and limits.monotone:
-            admitted &= limits.keeps_direction(rules)
-        return rules[admitted | pins.among(rules)]
+    def _stays_a_book(self, rules: RuleSet, data: Dataset) -> bool:
+        """Tell whether the rules are alerts to choose among, which the knapsack does."""
+        options, given = self.options, self.options.given
+        if not rules.classes or self.model or self.are_own or not has_book_policy(rules):
+            return False
+        if given & {"metric", "costs", "min_recall", "monotone", "max_attributes"}:
+            return False
+        if options.refine:
+            return bool(options.keep_policy)
+        has_budget = bool(given & {"value", "max_alerts", "period"})
+        if has_budget and (packed(rules).policy.ranked or options.keep_policy):
+            return True
+        return not has_budget and not options.ordered and is_book(rules, data, options.positive)
 
-    def _refiner(
-        self, rules: RuleSet, data: Dataset, limits: Limits, context: Context, objective: Objective
-    ) -> Refiner | None:
-        original = context.pins.original
-        if not (self.refine and (names := usable_attributes(rules, original, data.names))):
-            return None
-        first_id = 1 + max(each.ids.max(initial=-1) for each in (rules, original))
-        is_priced = not self._has_budget and self.validation is None
-        seed = int(context.rng.integers(2**63))
-        return Refiner(data, names, limits, self.ordered, int(first_id), seed, objective, is_priced)
+    def _searched(self, rules: RuleSet, data: Dataset, context: Context) -> Choice:
+        options, pins, original = self.options, context.pins, context.pins.original
+        is_whole = self.is_whole
+        plan = options.plan(original, is_whole, self.model is not None, self.are_own)
+        candidates = with_positive(rules, options.positive) if rules.classes else rules
+        goal = options.goal(candidates, data, refits=plan.form != "fixed")
+        if follows_probabilities(goal, original) and plan.form != "fixed":
+            plan = replace(plan, teacher="model", are_own=False)
+        if plan.teacher == "model" and not plan.refine and is_whole:
+            candidates = replaced(all_nodes(original, _DEEPEST_NODE), schema=candidates.schema)
+        candidates = self._with_every_column(candidates, data, plan)
+        data = exposed(data.under(candidates.schema))
+        attributes, left_out = self._attributes(candidates, original, data, plan, is_whole)
 
-    def _path(
-        self, estimator: SizeEstimator, loss: RowLoss, limits: Limits, refiner: Refiner | None
-    ) -> PathFinder:
-        search: Callable[[Pool, RowLoss], Any] = SubsetSearch
-        if isinstance(objective := estimator.problem.objective, SquaredError):
-            search = self._numeric_search(estimator.problem, objective.power, limits)
-        elif self.ordered:
-            search = partial(ListSearch, limits=limits)
-        elif not (self.keep_policy or refiner):
-            search = partial(WeightedSearch, noisy=is_noisy(estimator, loss, limits), limits=limits)
+        # Draw the rows, and see what the given rules make of them.
+        if not (goal.is_fidelity and plan.teacher == "model"):
+            data_to_fit = goal.relabelled(data, original)
+        else:
+            data_to_fit = data
+        sample = sample_of(data_to_fit, attributes or candidates.attributes, context.rng)
+        decisions = self._decisions(original, sample)
+        has_both = (
+            len(rules.classes) == 2 and decisions is not None and {0, 1} <= set(decisions.tolist())
+        )
+        if has_both and plan.form == "fixed" and options.max_rules != 0 and goal.max_rate is None:
+            found = np.flatnonzero(confusion_of(sample, decisions).diagonal())
+            goal = goal.with_floors(dict.fromkeys(found.tolist(), SETTINGS.least_recall), 2)
+        limits = _checked(options.limits(candidates, data, goal.positive), candidates, pins, goal)
+        teacher = None
+        if plan.has_nodes:
+            teacher = (
+                self.model.teacher
+                if self.model
+                else rules_as_teacher(_as_rate(original, candidates))
+            )
+        problem = Problem(
+            plan,
+            goal,
+            candidates,
+            pins.ids,
+            pins.demanded,
+            limits,
+            attributes,
+            teacher,
+            first_id=1 + int(max(each.ids.max(initial=-1) for each in (candidates, original))),
+            needs_a_rule=has_both,
+        )
+        notes = packed(original).printed.notes
+        frontier = Sizes(
+            problem,
+            sample,
+            context.rng,
+            original,
+            decisions,
+            None if options.max_rules is None else budget_of(options.max_rules, len(pins.ids)),
+            options.tolerance,
+            self._validation_rows(problem, sample, original),
+            saw_the_rows=not plan.are_own
+            and (plan.teacher == "model" or bool({"model", "learnt"} & {*notes})),
+            groups=self._fold_keys(sample, options.groups),
+            times=self._fold_keys(sample, options.time, as_numbers=True),
+            model=self.model,
+        ).frontier()
 
-        def path(pool: Pool, loss: RowLoss, most: int) -> list[RuleSet]:
-            if refiner:
-                sets = refiner.path(pool, loss, most)
-            else:
-                sets = list(map(pool.applied, best_of_each_size(search(pool, loss), most)))
-            return list(map(limits.monotone_list, limits.within_budget(sets)))
-
-        return path
-
-    def _numeric_search(
-        self, problem: Problem, power: int, limits: Limits
-    ) -> Callable[[Pool, RowLoss], Any]:
-        if self.ordered and (self.refine or limits.monotone):
-            raise RulePruneError("for a number, refine and monotone give a sum. Leave out ordered.")
-        kind: Any = NumericListSearch if self.ordered else SumSearch
-        kind = NumericSubsetSearch if self.keep_policy else kind
-        numbers, link = problem.sample.targets, problem.rules.link
-        return lambda pool, loss: kind(
-            pool, LeastSquares(numbers, loss.weights, power, link), limits
+        sets = [self._finished(each, plan, goal, data, sample, pins) for each in frontier.sets]
+        kept = sets[frontier.chosen]
+        sentences = [
+            *frontier.notes,
+            *replace(goal, floors=options.goal(candidates, data).floors).complaints(
+                data, decide(kept, data).final
+            ),
+            *_on_identifiers(left_out),
+            *self._on_directions(candidates, limits, goal),
+            *_on_narrow_rules(rules, kept, sample, plan, options),
+        ]
+        removed = f"it is not among the {len(kept)} that do best together"
+        if plan.has_nodes and plan.refine:
+            removed = f"the {len(kept)} rules that were grown from the model take its place"
+        refitted = (
+            "its place and scores were refitted" if options.ordered else "its weight was refitted"
+        )
+        is_edited = plan.refine or plan.has_nodes
+        return Choice(
+            kept,
+            edits(rules, kept, removed, refitted) if is_edited else removed,
+            changes=None if is_edited else refitted,
+            note=" ".join(sentences),
+            figures={"plan": str(plan)},
+            sets=tuple(sets),
+            frontier=frontier.table,
         )
 
-    def _choose(self, frontier: Frontier, problem: Problem) -> int:
-        """Return a size, or a smaller one that does as well on the training rows."""
-        has_budget, sets = self._has_budget, frontier.sets
-        if self.refine and (has_budget or self.validation is None):
-            chosen = frontier.choose(largest=True, margin=MARGIN_WHEN_REFINED)
-        else:
-            chosen = frontier.choose(has_budget, MARGIN_IN_A_BUDGET if has_budget else MARGIN)
-        smaller = np.flatnonzero(frontier.eligible[:chosen]).tolist()
-        if self.validation is not None and not has_budget:
-            return chosen
-        if self.refine or problem.objective.scores_probabilities:
-            standing = problem.standing(sets[chosen])
-            return next((at for at in smaller if problem.standing(sets[at]) <= standing), chosen)
-        answers = (decide(sets[at], problem.sample).final for at in [chosen, *smaller])
-        predicted = next(answers)
-        alike = (at for at, own in zip(smaller, answers, strict=True) if (own == predicted).all())
-        return next(alike, chosen) if has_budget else chosen
+    def _with_every_column(self, rules: RuleSet, data: Dataset, plan: Plan) -> RuleSet:
+        """Return the rules under a schema that has the exposure, and any columns for new rules."""
+        schema, attributes = rules.schema, list(rules.schema.attributes)
+        for name in data.names if plan.refine or plan.linear else ():
+            if name not in schema and name not in (schema.target, data.y.name):
+                with suppress(RulePruneError):  # A column that no condition could test.
+                    attributes.append(infer_attribute(name, data.X[name]))
+        schema = replace(schema, attributes=tuple(attributes))
+        if self.options.exposure is not None:
+            schema = with_exposure(schema, _column("exposure", self.options.exposure, data))
+        return replaced(rules, schema=schema)
 
-    def _finished(self, rules: RuleSet, problem: Problem, data: Dataset, limits: Limits) -> RuleSet:
-        """Give the pinned rules their rows, and a list its true probabilities."""
-        pins = problem.pins
-        if not problem.refit or rules.schema.is_regression:
-            return rules
-        if len(pins.ids):
-            rules = pins.enforced(rules if self.ordered else pins.overriding(rules, data), data)
-        if self.ordered and isinstance(problem.objective, Cost):
-            rules = calibrated(rules, data)
-        return limits.monotone_list(rules)
+    def _attributes(
+        self, rules: RuleSet, original: RuleSet, data: Dataset, plan: Plan, is_whole: bool
+    ) -> tuple[list[str], list[str]]:
+        """Return the attributes that new conditions may test, and the identifiers left out."""
+        if plan.teacher is None and not plan.linear:
+            return [], []
+        options, used, present = self.options, set(rules.attributes), set(data.names)
+        # A step that removed attributes has chosen them.
+        were_narrowed = not is_whole and (set(original.attributes) & present) - used
+        allowed = used if were_narrowed else used | present
+        if self.model:
+            allowed &= set(map(str, self.model.columns))
+        if is_whole and plan.has_nodes:  # The model's own rules may test what is forbidden.
+            allowed &= present
+        allowed -= {rules.schema.exposure, options.groups, options.time, options.period}
+        names = [name for name in rules.schema.names if name in allowed]
+        written = set() if plan.has_nodes else used
+        left_out = [name for name in identifiers(data, names) if name not in written]
+        return [name for name in names if name not in left_out], left_out
 
-    def _advice(self, given: RuleSet, kept: RuleSet, data: Dataset, problem: Problem) -> list[str]:
-        if self.keep_policy:
-            return [_NOT_MONOTONE] if self.monotone is None and inherited(given) else []
-        is_plain = isinstance(problem.objective, Accuracy) and not problem.objective.constraints
-        is_numeric = given.schema.is_regression
-        if not len(given) or (self.refine if is_numeric else self.has_options or not is_plain):
-            return []
-
-        def accuracy(rules: RuleSet) -> float:
-            sample, predicted = problem.sample, decide(rules, problem.sample).final
-            return (
-                r2(sample, predicted) if is_numeric else Accuracy().estimate(sample, predicted)[0]
-            )
-
-        are_tiny = np.median(given.covered) <= _TINY_SHARE * data.weights_or_ones.sum()
-        if not are_tiny or (after := accuracy(kept)) > 1 - _STEEP_FALL:
-            return []
-        before = accuracy(given)
-        advice = _TINY_RULES.format("R²" if is_numeric else "accuracy", before, after)
-        return [advice] if before - after >= _STEEP_FALL * (1 + is_numeric) else []
-
-    def _largest_size(self, n_pinned: int, n_classes: int) -> int:
-        if self.max_rules is None:
-            return n_pinned + max(LARGEST_SIZE, n_classes + RULES_BEYOND_THE_CLASSES)
-        return budget_of(self.max_rules, n_pinned)
-
-    def _validation_rows(self, problem: Problem) -> Dataset | None:
-        if self.validation is None:
+    def _decisions(self, original: RuleSet, sample: Dataset) -> Any:
+        """Return the classes that the given rules, or the model, give to the sample."""
+        if not original.classes:
             return None
-        data = Dataset.labelled(problem.rules.schema, *self.validation)
-        data = data.with_values_like(problem.sample)
-        # No size can predict a class that the training rows lack, so such rows decide nothing.
-        known = data.take(data.labels < (len(problem.rules.classes) or 1))
-        return problem.objective.target(known, problem.pins.original)
+        return self.model.decisions(sample) if self.model else decide(original, sample).final
+
+    def _validation_rows(
+        self, problem: Problem, sample: Dataset, original: RuleSet
+    ) -> Dataset | None:
+        if self.options.validation is None:
+            return None
+        data = Dataset.labelled(problem.rules.schema, *self.options.validation).with_values_like(
+            sample
+        )
+        if problem.rules.classes:  # No size can predict a class that the training rows lack.
+            data = data.take(data.truth < len(problem.rules.classes))
+        return problem.goal.relabelled(data, original) if self.model is None else data
+
+    def _fold_keys(self, sample: Dataset, name: str | None, as_numbers: bool = False) -> Any:
+        if name is None:
+            return None
+        column = sample.X[_column("time" if as_numbers else "groups", name, sample)]
+        return column.rank(method="dense").fillna(0).to_numpy() if as_numbers else column.to_numpy()
+
+    def _finished(
+        self, rules: RuleSet, plan: Plan, goal: Goal, data: Dataset, sample: Dataset, pins: Pins
+    ) -> RuleSet:
+        """Give the pinned rules their rows, and count a set on all the training rows."""
+        if plan.form == "fixed":
+            return rules
+        if len(pins.ids) and rules.classes:
+            rules = pins.enforced(
+                rules if plan.form == "list" else pins.overriding(rules, data), data
+            )
+        is_sum = (
+            plan.form == "sum"
+            and not rules.classes
+            and goal.loss.fits_mean
+            and not goal.is_fidelity
+        )
+        if is_sum and len(sample) < len(data) and rules.link != "logit":
+            # The predictions add up to the total of all the rows, and not only of the sample.
+            means = [
+                np.average(each, weights=data.weights)
+                for each in (data.truth, decide(rules, data).final)
+            ]
+            start = (
+                packed(rules).policy.start(1)
+                + goal.loss.raw_of(means[0])
+                - goal.loss.raw_of(means[1])
+            )
+            rules = replaced(
+                rules, policy=replace(packed(rules).policy, intercept=rounded(start, 6))
+            )
+        printed = replace(packed(rules).printed, notes={"learnt": True})
+        return replaced(rules, printed=printed).with_stats(data)
+
+    def _on_directions(self, rules: RuleSet, limits: Limits, goal: Goal) -> list[str]:
+        """Name the class of which `monotone` speaks."""
+        if (
+            self.options.keep_policy
+            and self.options.monotone is None
+            and inherited_directions(rules, None)
+        ):
+            return ["With keep_policy, the result need not be monotone, as its model was."]
+        if not limits.monotone or goal.positive is None:
+            return []
+        moves = (
+            f"{'falls' if sign < 0 else 'rises'} with {name}"
+            for name, sign in limits.monotone.items()
+        )
+        return [
+            f"The probability of {rules.classes[goal.positive]!r} only {', and only '.join(moves)}."
+        ]
 
 
-def _on_recalls(problem: Problem, held_out: Dataset, predicted: Ints) -> list[str]:
-    """Say what recall to expect of new rows, and warn where it is under the floor."""
-    sentences = []
-    for each in problem.objective.constraints:
-        if isinstance(each, MinRecall) and each.violation(held_out, predicted).any():
-            sentences.append(each.complaint(held_out, predicted, " on held-out rows"))
-            warn(sentences[-1])
-        elif isinstance(each, MinRecall):
-            reached = each.reached(held_out, predicted, each.by_class(held_out) > 0)
-            sentences.append(f"min_recall is met on the rows that chose the size: {reached}.")
-    return sentences
+def check_n_classes(n_classes: int) -> None:
+    """Refuse a table with more classes than a few rules could tell apart in reasonable time."""
+    if n_classes > SETTINGS.max_classes:
+        raise LimitError(
+            f"automatic pruning takes at most {SETTINGS.max_classes} classes, but there are "
+            f"{n_classes:,}. If the class column is an identifier or a quantity, name another; "
+            "else join the rare classes, or give steps such as MinSupport."
+        )
 
 
-def _on_directions(rules: RuleSet, signs: Monotone) -> list[str]:
-    """Name the class of which `monotone` speaks, as the order of the classes is easily mistaken."""
-    if not signs or rules.schema.is_regression:
+def _column(option: str, name: Any, data: Dataset) -> str:
+    if not isinstance(name, str) or name not in data.names:
+        raise RulePruneError(f"{option} must name a column. {suggestion(name, data.names)}")
+    return name
+
+
+def exposed(data: Dataset) -> Dataset:
+    """Leave out the rows without exposure, which can have had no claim."""
+    if (exposure := data.exposure) is None:
+        return data
+    is_wrong = ~np.isfinite(exposure) | (exposure < 0) | ((exposure == 0) & (data.truth != 0))
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        raise RulePruneError(
+            f"the exposure is {exposure[row]:g} in row {row + 1}, whose target is "
+            f"{data.truth[row]:g}. It must be above 0; correct or drop the row."
+        )
+    return data if exposure.all() else data.take(exposure > 0)
+
+
+def _as_rate(model: RuleSet, candidates: RuleSet) -> RuleSet:
+    """Return a model's rules under the search's schema, without any exposure of their own."""
+    return (
+        replaced(model, schema=replace(candidates.schema, exposure=None))
+        if not model.classes
+        else model
+    )
+
+
+def _checked(limits: Limits, rules: RuleSet, pins: Pins, goal: Goal) -> Limits:
+    """Refuse limits that the pinned rules break."""
+    pinned = rules[pins.among(rules)]
+    for name, count in (
+        ("conditions", pinned.n_conditions),
+        ("attributes", len({each.attribute for rule in pinned for each in rule.conditions})),
+    ):
+        if (most := getattr(limits, f"max_{name}")) is not None and count > most:
+            raise RulePruneError(
+                f"the pinned rules have {count} {name}, but max_{name}={most}. Raise it."
+            )
+    may_move = limits.may_move(pinned)
+    if limits.monotone and rules.classes:
+        rises = packed(pinned).conclusions.include(goal.positive or 0)
+        may_move = may_move & (rises[:, None] == [False, True])
+    if against := pinned.ids[~may_move.any(axis=1)].tolist():
+        raise RulePruneError(
+            f"the pinned rule {listing(against)} goes against monotone. Drop one of the two."
+        )
+    return limits
+
+
+def _on_identifiers(names: list[str]) -> list[str]:
+    if not names:
         return []
-    moves = (f"{'falls' if sign < 0 else 'rises'} with {name}" for name, sign in signs.items())
-    return [f"The probability of {rules.classes[1]!r} only {', and only '.join(moves)}."]
+    return [f"No rule uses {listing(names)}: an identifier says nothing of new rows."]
 
 
-def _counted(rules: RuleSet, sets: list[RuleSet], data: Dataset) -> list[RuleSet]:
-    """Count sets of some of the rules on all training rows, in one pass."""
-    used = rules[np.isin(rules.ids, np.concatenate([each.ids for each in sets]))]
-    n_classes, counted = len(rules.classes), []
-    table = matcher_of(used, data).class_counts(data.labels, n_classes)
-    sizes = data.class_sizes
-    for each in sets:
-        counts, conclusions = table[positions_of(each.ids, used.ids)], packed(each).conclusions
-        support = (counts * conclusions.sets[conclusions.index]).sum(axis=1)
-        totals = Counts(counts.sum(axis=1), support, sizes, sizes.sum().item())
-        counted.append(replaced(each, counts=totals))
-    return counted
+def _on_narrow_rules(
+    given: RuleSet, kept: RuleSet, sample: Dataset, plan: Plan, options: Options
+) -> list[str]:
+    """Point to refinement where no few of the given rules can do."""
+    if (
+        plan.refine
+        or plan.form == "fixed"
+        or not len(given)
+        or options.given & {"metric", "costs", "min_recall", "max_alerts", "value"}
+    ):
+        return []
+    if np.median(given.covered) > _NARROW * (packed(given).counts.n_rows or 0):
+        return []
+    metric = find_metric(given.schema.task.metric, classes=given.classes)
+    before, after = (
+        metric(sample.truth, decide(each, sample).final, sample.weights) for each in (given, kept)
+    )
+    if before - after < _STEEP_FALL or after > 1 - _STEEP_FALL:
+        return []
+    return [
+        "The given rules cover so few rows each that no few of them will do: training "
+        f"{metric.label} "
+        f"fell from {metric.text(before)} to {metric.text(after)}. Try refine=True (--refine), "
+        "which "
+        "may widen them and grow others."
+    ]

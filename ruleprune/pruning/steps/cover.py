@@ -7,10 +7,10 @@ import numpy as np
 from ruleprune.core.policies import First
 from ruleprune.core.ruleset import RuleSet, replaced
 from ruleprune.errors import check_choice, check_count
-from ruleprune.pruning.search.greedy_cover import database_coverage, weighted_cover
-from ruleprune.pruning.search.pool import Pool
-from ruleprune.pruning.search.sample import sample_of
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, budget_of, rows_of
+from ruleprune.search.cover import database_coverage, weighted_cover
+from ruleprune.search.pool import Pool
+from ruleprune.search.rows import sample_of
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,12 @@ class Cover(BuiltInStep):
             kept, default = database_coverage(rules[order], data, most, pins.among(rules).sum())
             listed = replaced(rules[order[kept]], policy=First(default))
             return Outcome(listed, "the rules before it leave it no row, or it lies past the cut")
-        pool = Pool.of(rules, sample_of(data, rules.attributes, context.rng), pins.ids)
+        sample = sample_of(data, rules.attributes, context.rng)
+        pool = Pool.of(rules, sample, pins.ids)
         majority = rules.classes[data.class_sizes.argmax()]
-        voting = pool.rules[weighted_cover(pool, most)].with_policy("vote", "support", majority)
+        voting = pool.rules[weighted_cover(pool, sample, most)].with_policy(
+            "vote", "support", majority
+        )
         return Outcome(
             voting, "the chosen rules cover its rows better", changes="it votes by support"
         )

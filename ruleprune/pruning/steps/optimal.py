@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ruleprune.core.ruleset import RuleSet, matcher_of
+from ruleprune.core.dataset import Dataset
+from ruleprune.core.ruleset import RuleSet, decide, matcher_of
 from ruleprune.core.values import is_number
+from ruleprune.engine.arrays import Ints
 from ruleprune.errors import RulePruneError, check_count
-from ruleprune.pruning.objective import RowLoss
-from ruleprune.pruning.search.floating import best_of_each_size
-from ruleprune.pruning.search.pool import Pool, promising
-from ruleprune.pruning.search.problem import Problem
-from ruleprune.pruning.search.subset import SubsetSearch
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, budget_of, rows_of
+from ruleprune.search.fixed import FixedClasses, Regrets
+from ruleprune.search.pool import Pool, promising
+from ruleprune.search.recipe import Plan, Problem
 
 
 @dataclass(frozen=True)
@@ -57,17 +57,17 @@ class Optimal(BuiltInStep):
         most = budget_of(self.max_rules, len(pins.ids))
         if not len(rules):
             return Outcome(rules, figures={"gap": 0.0})
-        problem = Problem.of(
-            rules, data, context.objective, pins, context.rng, False, all_rows=True
-        )
+        data = context.objective.relabelled(data, pins.original)
         proofs: dict[RuleSet, tuple[float, int]] = {}
 
-        def search(loss: RowLoss) -> RuleSet:
-            found, gap, n_candidates = self._solved(problem, loss, most)
+        def search(regrets: Regrets) -> list[RuleSet]:
+            found, gap, n_candidates = self._solved(rules, data, pins.ids, regrets, most)
             proofs[found] = gap, n_candidates
-            return found
+            return [found]
 
-        best = problem.best(search)
+        (best,) = Problem(Plan(), context.objective, rules, pins.ids, pins.demanded).best(
+            data, search
+        )
         gap, n_candidates = proofs[best]
         verdict = f"up to {gap:.1%} of the training rows short of the best" if gap else "the best"
         return Outcome(
@@ -77,26 +77,32 @@ class Optimal(BuiltInStep):
             figures={"gap": gap},
         )
 
-    def _solved(self, problem: Problem, loss: RowLoss, most: int) -> tuple[RuleSet, float, int]:
+    def _solved(
+        self, rules: RuleSet, data: Dataset, pinned_ids: Ints, regrets: Regrets, most: int
+    ) -> tuple[RuleSet, float, int]:
         """Return the best set that was found, its gap, and the number of candidates."""
-        from ruleprune.pruning.search.milp import solve
+        from ruleprune.search.milp import solve
 
-        rules, data, pins = problem.rules, problem.sample, problem.pins
-        wide = Pool.of(rules, data, pins.ids, refit=False, most=max(self.pool, 2000))
-        greedy = wide.applied(best_of_each_size(SubsetSearch(wide, loss), most)[-1])
+        wide = Pool.of(rules, data, pinned_ids, refit=False, most=max(self.pool, 2000))
+        greedy = FixedClasses(wide, data, regrets).best_of_each_size(most)[-1]
         candidates = rules[promising(rules, data, self.pool) | np.isin(rules.ids, greedy.ids)]
-        pinned = np.flatnonzero(pins.among(candidates))
-        pool = Pool(candidates, data, matcher_of(candidates, data).bitsets(), pinned)
-        model = SubsetSearch(pool, loss).model_of(np.arange(len(candidates)))
-        stakes = loss.strict().weights * loss.class_costs[loss.labels]
+        pinned = np.flatnonzero(np.isin(candidates.ids, pinned_ids))
+        pool = Pool(candidates, matcher_of(candidates, data).bitsets(), len(data), pinned)
+        form = FixedClasses(pool, data, regrets)
+        model = form.fit(tuple(map(form.candidate, range(len(candidates)))))
+        costs = regrets.class_costs[regrets.labels]
+        worth = regrets.strict().weights * costs
         solution = solve(
-            model, np.bincount(model.patterns.group, stakes), pinned, most, self.time_limit
+            model, np.bincount(model.patterns.group, worth), pinned, most, self.time_limit
         )
 
         def gained(rules: RuleSet) -> float:
-            return float(stakes @ (pool.predict(rules) == loss.labels))
+            return float(worth @ (decide(rules, data).final == regrets.labels))
 
         found = [greedy] if solution.chosen is None else [candidates[solution.chosen], greedy]
         best = max(found, key=lambda each: (gained(each), -len(each)))
-        total = float(loss.weights @ loss.class_costs[loss.labels])
-        return best, max(solution.bound - gained(best), 0) / (total or 1), len(candidates)
+        return (
+            best,
+            max(solution.bound - gained(best), 0) / (float(regrets.weights @ costs) or 1),
+            len(candidates),
+        )

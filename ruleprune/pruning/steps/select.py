@@ -1,19 +1,16 @@
 """Forward and backward selection on the performance of the whole set."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import Any
 
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.errors import check_choice, check_count
 from ruleprune.metrics.classes import Costs
-from ruleprune.pruning.objective import RowLoss
-from ruleprune.pruning.objectives import Metric, objective_of
-from ruleprune.pruning.search.backward import best_subset, eliminate
-from ruleprune.pruning.search.floating import best_of_each_size
-from ruleprune.pruning.search.ordered import ListSearch
-from ruleprune.pruning.search.problem import Problem
-from ruleprune.pruning.search.weighted import WeightedSearch
+from ruleprune.pruning.options import Options
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, budget_of, rows_of
+from ruleprune.search.backward import eliminate
+from ruleprune.search.recipe import Plan, Problem
+from ruleprune.search.rows import sample_of
 
 
 @dataclass(frozen=True)
@@ -48,33 +45,39 @@ class Select(BuiltInStep):
     max_rules: int | None = None
     direction: str = "forward"
     refit: bool = False
-    metric: Metric | None = None
+    metric: Any = None
     costs: Costs | None = None
 
     def __post_init__(self) -> None:
         check_choice("direction", self.direction, ("forward", "backward"))
         if self.max_rules is not None:
             check_count("max_rules", self.max_rules, least=0)
-        objective_of(self.metric, self.costs)
+        Options(metric=self.metric, costs=self.costs)
 
     def run(self, rules: RuleSet, context: Context) -> Outcome:
         """Run the step."""
-        data, pins = rows_of(self, context), context.pins
+        data, pins, goal = rows_of(self, context), context.pins, context.objective
         most = len(rules) if self.max_rules is None else budget_of(self.max_rules, len(pins.ids))
-        objective = objective_of(self.metric, self.costs, otherwise=context.objective)
+        if self.metric is not None or self.costs is not None:
+            own = Options(metric=self.metric, costs=self.costs).goal(rules, data)
+            goal = replace(own, floors=goal.floors, max_rate=goal.max_rate)
+        data = goal.relabelled(data, pins.original)
+        problem = Problem(Plan(), goal, rules, pins.ids, pins.demanded)
         if self.direction == "backward":
-            whole = Problem.of(rules, data, objective, pins, context.rng, False, all_rows=True)
-            rules = whole.best(partial(eliminate, whole, most=most))
-        if len(rules) and (self.refit or self.direction == "forward"):
-            problem = Problem.of(rules, data, objective, pins, context.rng, bool(self.refit))
-            rules = problem.best(partial(_forward, problem, most=most))
+            (rules,) = problem.best(
+                data, lambda each: [eliminate(problem.rules, data, each, pins.ids, most)]
+            )
+        sample = sample_of(data, rules.attributes, context.rng)
+        if len(rules) and self.refit:
+            form = "list" if packed(rules).policy.ranked else "sum"
+            best = replace(problem, plan=Plan(form), rules=rules).path(sample, context.rng, most)[
+                -1
+            ]
+            rules = best.decided(goal)
+        elif len(rules) and self.direction == "forward":
+            rules = problem.nearest_subset(
+                sample, most, problem.subsets(sample, most)[-1], has_tried=True
+            )
         return Outcome(
             rules, "the chosen rules do better without it, or as well", changes="it was refitted"
         )
-
-
-def _forward(problem: Problem, loss: RowLoss, most: int) -> RuleSet:
-    if not problem.refit:
-        return best_subset(problem, loss, most)
-    search = ListSearch if packed(problem.rules).policy.ranked else WeightedSearch
-    return problem.pool.applied(best_of_each_size(search(problem.pool, loss), most)[-1])

@@ -1,1 +1,0 @@
-"""The searches for rules that predict a number."""

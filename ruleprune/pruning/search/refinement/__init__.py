@@ -1,1 +1,0 @@
-"""A search that edits and grows rules as well as choosing them."""

@@ -1,0 +1,151 @@
+"""Sequential floating search (Pudil, Novovičová and Kittler 1994) for the best set of each size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Protocol
+
+import numpy as np
+
+from ruleprune.search.forms import Candidate, Form, Members, Model, complexity
+from ruleprune.search.limits import Limits
+from ruleprune.search.rows import Rows
+from ruleprune.search.settings import SETTINGS
+
+_N_TRIES = 3
+_PATIENCE = 3
+# Under a budget of conditions, each must gain nearly what it would as part of another rule.
+_SHARE_IN_A_BUDGET = 0.7
+
+
+class Proposer(Protocol):
+    """Where a search gets its rules."""
+
+    def pinned(self) -> Members:
+        """Return the rules that must stay."""
+
+    def offers(self, model: Any) -> list[Candidate]:
+        """Return rules that might help a model."""
+
+    def edited(self, model: Any, changed: Candidate | None, penalty: float) -> Any:
+        """Edit a model's rules: those nearest to one that came or went, or else all."""
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """What a condition costs: a share of what a further rule gains, from `least` to `most`."""
+
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Penalty":
+        """Return the bounds for some rows. On more of them, a condition must gain more in all."""
+        root = np.sqrt(max(rows.effective_size, 100))
+        least = min(SETTINGS.least_penalty * root, SETTINGS.penalty_ceiling)
+        if rows.is_taught:  # A model's predictions have little noise for a condition to fit.
+            least *= SETTINGS.taught
+        return cls(least, SETTINGS.most_penalty * root)
+
+
+class Search:
+    """Adds, drops and edits the rules that a `proposer` offers, as a `form` fits them."""
+
+    def __init__(
+        self, form: Form[Any], proposer: Proposer, limits: Limits, bounds: Penalty
+    ) -> None:
+        self.form, self.proposer, self.limits, self.bounds = form, proposer, limits, bounds
+        self.penalty = np.inf if limits.max_conditions is not None else bounds.most
+
+    def best_of_each_size(
+        self,
+        most: int,
+        is_priced: bool = False,
+        needs_a_rule: bool = False,
+        is_enough: Callable[[Any], bool] | None = None,
+    ) -> list[Any]:
+        """Return models of rising size, from the pinned rules alone to at most `most` rules.
+
+        The sizes end early where no rule pays for its conditions, where a model `is_enough`, and
+        if a rule `is_priced`, where further ones do not pay that price too. If a set
+        `needs_a_rule`, the first joins whether it pays or not.
+        """
+        best = [self.form.fit(self.proposer.pinned())]
+        n_pinned, at = len(best[0].members), 0
+        while n_pinned + at < most + SETTINGS.overshoot:
+            # Add a rule, and keep the result if it is the best of its size so far.
+            if (model := self._grown(best[at], needs_a_rule and not best[at].members)) is None:
+                break
+            at += 1
+            if at == len(best):
+                best.append(model)
+            elif self._total(model) < self._total(best[at]):
+                best[at] = model
+            # Drop rules for as long as that beats the best smaller set. This mends early choices
+            # that later ones made needless.
+            while at > 1 and (model := self._shrunk(best[at], self._total(best[at - 1]))):
+                at -= 1
+                best[at] = model
+            if is_priced and at >= self._best_size(best, is_priced) + _PATIENCE:
+                break
+            if is_enough and is_enough(best[at]):
+                break
+        best = best[: most - n_pinned + 1]
+        best = best[: max(self._best_size(best, is_priced), needs_a_rule and not n_pinned) + 1]
+        best[-1] = self.proposer.edited(best[-1], None, self.penalty)
+        return best
+
+    def _grown(self, model: Model, is_forced: bool) -> Model | None:
+        """Add the offer that pays best, and edit the other rules in its light."""
+        room = self.limits.room(sum(rule.length for rule in model.members))
+        offers = [each for each in self.proposer.offers(model) if each.length <= room]
+        if not offers:
+            return None
+        gains = self.form.gains(model, offers) - [each.values_cost for each in offers]
+        sizes = complexity(np.array([each.length for each in offers]))
+        # While rules gain much, so must a condition. That keeps the first rules short, and lets a
+        # large budget buy fine detail.
+        wanted = SETTINGS.penalty_share * gains.max()
+        if self.limits.max_conditions is not None:
+            wanted = _SHARE_IN_A_BUDGET * (gains / sizes).max()
+        self.penalty = max(min(self.penalty, wanted), self.bounds.least)
+        net = gains - self.penalty * sizes
+        ranked = np.argsort(-net.round(4), kind="stable")
+        hopeful = (at for at in ranked if is_forced or net[at] >= -self.penalty)
+        for at in islice(
+            (at for at in hopeful if not self.form.repeats(offers[at], model.members)), _N_TRIES
+        ):
+            larger = self.form.added(model, offers[at])
+            larger = self.proposer.edited(larger, offers[at], self.penalty)
+            if is_forced or larger.n_idle or self._total(larger) < self._total(model):
+                return larger
+        return None
+
+    def _shrunk(self, model: Model, bound: float) -> Model | None:
+        """Drop the rule that helps least, if the others then get the total under a `bound`."""
+        if model.n_idle:
+            return None
+        rises = self.form.rises(model) - [self._cost(rule) for rule in model.members]
+        rises[[rule.is_pinned for rule in model.members]] = np.inf
+        place = int(rises.argmin())
+        if rises[place] > max(bound - self._total(model), 0):
+            return None
+        smaller = self.form.without(model, place)
+        smaller = self.proposer.edited(smaller, model.members[place], self.penalty)
+        return smaller if self._total(smaller) < bound - self.penalty / 10 else None
+
+    def _cost(self, rule: Candidate, penalty: float | None = None) -> float:
+        size = rule.length + SETTINGS.long_cost * max(rule.length - SETTINGS.plain_length, 0)
+        return (self.penalty if penalty is None else penalty) * max(size, 1) + rule.values_cost
+
+    def _total(self, model: Model, penalty: float | None = None) -> float:
+        return model.loss + sum(self._cost(rule, penalty) for rule in model.members)
+
+    def _best_size(self, models: list[Model], is_priced: bool) -> int:
+        """Return the place of the best model, at the least penalty. The first rule has no price."""
+        totals = np.array([self._total(model, self.bounds.least) for model in models])
+        if is_priced:
+            price = SETTINGS.rule_price * self.bounds.least
+            price += SETTINGS.page_share * (totals[0] - totals.min())
+            totals += price * (np.arange(len(models)) - 1).clip(0)
+        return int(totals.argmin())

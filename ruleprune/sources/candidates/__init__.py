@@ -1,1 +1,0 @@
-"""The default source of `PrunedClassifier`: thousands of short rules, grown by boosting."""
