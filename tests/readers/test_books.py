@@ -235,7 +235,7 @@ def test_a_changed_action_is_a_clash_and_a_moved_row_no_change(tmp_path):
         for row in ("A,x > 1,Review", ",,\nA,x>1,Decline")
     )
     assert rp.merge(old, new, prefer="right")["A"].meta["action"] == "Decline"
-    assert repr(rp.diff(old, new).changed["A"]) == "action was 'Review', is 'Decline'"
+    assert repr(rp.diff(old, new).changed["A"]) == "its action was Review, is Decline"
 
 
 def test_a_saved_dummy_column_can_be_compared_by_size(tmp_path):

@@ -79,7 +79,7 @@ def test_an_exception_excuses_only_where_it_is_true(read):
 
 
 def test_dates_of_validity(read):
-    text = "id,condition,valid_from,valid_to\nA,amount > 0,2025-01-02,2025-01-31\n"
+    text = "id,condition,valid_from,valid_to\nA,amount > 0,2025-01-02,31/01/2025\n"
     text += "B,amount > 99,2025-02-01,"
     book = read(text, data=X, dated="paid_on")
     assert book.covers(X).toarray().T.tolist() == [[0, 1, 0, 0], [0, 0, 1, 0]]
@@ -190,3 +190,13 @@ def test_rulekits_log_of_rules_for_a_number(read):
 def test_labels_may_have_gaps(read):
     book = read("condition\namount > 99", data=(X, ["ok", None, "fraud", None]), positive="fraud")
     assert book.predict(X).tolist() == ["ok", "ok", "fraud", "fraud"]
+
+
+def test_the_owners_headings_and_actions_can_be_explained(read):
+    text = "Desk,Trips,What then\nCards,tier = 'gold',Wave on\nCards,amount > 9,Ring them"
+    headings = {"desk": "note", "Trips": "condition", "What then": "action"}
+    book = read(text, headings=headings, actions={"wave on": "allow", "*": "review"}, positive=1)
+    assert book.predict(X).tolist() == [0, 1, 0, 1]
+    assert book.actions(X).tolist() == [0, "Ring them", "Wave on", "Ring them"]
+    with pytest.raises(InputError, match="no heading 'Dusk'"):
+        read(text, headings=headings | {"Dusk": "note"})

@@ -54,13 +54,13 @@ def test_scikit_learn(model, missing):
     assert_same_numbers(rules, model, X, missing=missing)
 
 
-def test_a_difference_is_a_warning():
+def test_a_difference_is_refused():
     class Shifted(DecisionTreeRegressor):
         def predict(self, X):
             return super().predict(X) + 0.01
 
     X, y = table()
-    with pytest.warns(RulePruneWarning, match="different numbers"):
+    with pytest.raises(RulePruneError, match="different numbers"):
         from_model(Shifted(max_depth=2).fit(X, y), X)
 
 
@@ -102,17 +102,16 @@ def test_a_logistic_booster_classifies_unless_told():
     assert from_model(model.get_booster()).classes == (0, 1)
 
 
-@pytest.mark.parametrize("base_score", [None, 0.5])
-def test_an_xgboost_dump(base_score, tmp_path):
+def test_an_xgboost_dump(tmp_path):
     xgb = pytest.importorskip("xgboost")
     X, y = table()
-    model = xgb.XGBRegressor(base_score=base_score, n_jobs=1, **SMALL).fit(X, y := 10 * y)
+    model = xgb.XGBRegressor(base_score=0.5, n_jobs=1, **SMALL).fit(X, y := 10 * y)
     model.get_booster().dump_model(path := tmp_path / "dump.txt")
-    with pytest.warns(RulePruneWarning, match="without a link|estimated from the table"):
-        rules = read_rules(path, data=(X, y), task="regression")
+    with pytest.warns(RulePruneWarning, match="without a link"):
+        rules = read_rules(path, data=(X, y), task="regression", base_score=0.5)
     np.testing.assert_allclose(rules.predict(X), model.predict(X), atol=1e-5)
     with pytest.raises(InputError, match="task='regression'"):
-        read_rules(path, data=(X, y))
+        read_rules(path, data=(X, y), base_score=0.5)
 
 
 @pytest.mark.parametrize(
@@ -175,8 +174,8 @@ def test_rulefits_table(tmp_path):
     X, y = table()
     model = rulefit().fit(X, y)
     model._get_rules().to_csv(path := tmp_path / "rules.csv")
-    with pytest.warns(RulePruneWarning, match="lacks the (intercept|range)"):
-        rules = read_rules(path, data=(X, y), task="regression")
+    with pytest.warns(RulePruneWarning, match="lacks the range"):
+        rules = read_rules(path, data=(X, y), task="regression", base_score=model.intercept)
     np.testing.assert_allclose(rules.predict(X), model.predict(X), atol=1e-6)
 
 

@@ -66,6 +66,8 @@ def read_rules(
     cutoff: float | None = None,
     tiers: Mapping[float, str] | None = None,
     dated: str | date | None = None,
+    headings: Mapping[str, str] | None = None,
+    actions: Mapping[str, str] | None = None,
 ) -> RuleSet:
     r"""Read a rule set with its tool's policy, fallback and treatment of missing values.
 
@@ -112,6 +114,10 @@ def read_rules(
     dated : str or date, optional
         For a book whose rules have dates of validity: the column with each row's date, so that a
         rule fires only within its dates; or a day, to read the rules that are in force then.
+    headings : mapping of str to str, optional
+        What a sheet's own headings stand for, as in ``{"Trips": "condition", "Desk": "note"}``.
+    actions : mapping of str to str, optional
+        What a book's own actions do, as in ``{"Wave on": "allow"}``. ``"*"`` is any unknown one.
 
     Returns
     -------
@@ -170,5 +176,7 @@ def read_rules(
         cutoff=cutoff,
         tiers=tiers,
         dated=dated,
+        headings=headings,
+        actions=actions,
     )
     return RuleFile(path, content, format, options, index).rule_set(X, y)

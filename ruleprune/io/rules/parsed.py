@@ -146,6 +146,8 @@ class ReadOptions:
     sheet: str | None = None
     cutoff: Any = None
     tiers: Mapping[float, str] | None = None
+    headings: Mapping[str, str] | None = None
+    actions: Mapping[str, str] | None = None
     dated: str | date | None = None
     path: FilePath | None = None  # Of the file, whose suffix may tell how to read it.
 

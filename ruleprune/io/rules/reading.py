@@ -47,6 +47,8 @@ class RuleFile:
         index: int | None,
     ) -> None:
         self._path, self.options, self._index = path, replace(options, path=path), index
+        if options.headings and not format:  # They are those of a sheet of rules.
+            format = "excel" if text is None else "csv"
         self.text, self.rows = text, list[GridRow]()
         self.source: Any = None  # Of the set that was last read, as in `ParsedSet`.
         with naming(path), on_line(None):
@@ -112,6 +114,7 @@ class RuleFile:
         if isinstance(chosen := sets[index or 0], ParsedSet):
             chosen.notes["format"] = self.format
             given = {name: getattr(options, name) for name in ("encoding", "dialect", "sheet")}
+            given |= {"headings": options.headings, "actions": options.actions}
             given |= {"dated": options.dated and str(options.dated), "index": index}
             if given := {name: value for name, value in given.items() if value is not None}:
                 chosen.notes["options"] = given  # With these, like= reads the file again.

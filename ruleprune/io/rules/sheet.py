@@ -22,6 +22,7 @@ from ruleprune.io.rules.sheets.headings import (
     find_layout,
     is_comment,
     roles_of,
+    with_headings,
 )
 from ruleprune.io.rules.typed import reader as typed
 from ruleprune.io.rules.typed.reader import START, read_remark
@@ -91,7 +92,7 @@ def parse_rows(
     """Find the column of rules, or the two of conditions and classes, and read every row."""
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows]
     shown = shown or {line: line for line, _ in rows}
-    rows, places = with_conditions(rows, options.X)
+    rows, places = with_conditions(with_headings(rows, options.headings), options.X)
     options = replace(options, dialect=None) if places else options
     if layout := find_layout(rows[:_SAMPLE], options):
         return [parse_book([(shown[line], cells) for line, cells in rows], layout, options)]

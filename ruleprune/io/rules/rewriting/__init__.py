@@ -61,7 +61,10 @@ def _options(rules: RuleSet) -> ReadOptions:
         positive=rules.positive,
         cutoff=rules.cutoff if is_book else None,
         has_policy=True,
-        **{name: settings.get(name) for name in ("encoding", "dialect", "sheet", "dated")},
+        **{
+            name: settings.get(name)
+            for name in ("encoding", "dialect", "sheet", "dated", "headings", "actions")
+        },
     )
 
 

@@ -17,7 +17,7 @@ from ruleprune.io.rules.sheets import feel
 from ruleprune.io.rules.sheets.book import START, TIER
 from ruleprune.io.rules.sheets.decision_table import DecisionTable, Row
 from ruleprune.io.rules.sheets.fields import with_conditions
-from ruleprune.io.rules.sheets.headings import Layout, filled_rows, find_layout
+from ruleprune.io.rules.sheets.headings import Layout, filled_rows, find_layout, with_headings
 
 _OPPOSITES = {"yes": "no", "y": "n", "true": "false", "t": "f", "1": "0", "on": "off"}
 _OPPOSITES |= {off: on for on, off in _OPPOSITES.items()}
@@ -31,7 +31,7 @@ def book_edits(file: RuleFile, changes: Changes) -> Edits:
     """Switch off or take out the dropped rules, change the others' cells, and add the new ones."""
     rows = file.rows if file.text is None else list(filled_rows(file.text))
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows]
-    joined, places = with_conditions(rows, None)
+    joined, places = with_conditions(with_headings(rows, file.options.headings), None)
     if (
         not (layout := find_layout(joined, file.options))
         or "book" not in packed(changes.original).printed.notes

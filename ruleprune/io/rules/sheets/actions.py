@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ruleprune.core.formula import Formula, Test, is_class, tests_in
@@ -45,12 +45,16 @@ _NEGATION = re.compile(r"(?:no|not|non|never|do not|don t) |un(?=flagged|blocked
 _PLAIN = {"1": True, "true": True, "0": False, "false": False, "none": False, "no action": False}
 
 
-def flags(action: str) -> bool | None:
+def flags(action: str, meanings: Mapping[str, str] | None = None) -> bool | None:
     """Tell whether an action flags a row or lets it pass; None if its words do not show which.
 
     >>> [flags(word) for word in ("Manual review", "NO_ALERT", "Not approved", "Wave on")]
     [True, False, True, None]
     """
+    if meanings:  # The caller's, of which "*" is for any word that is not known.
+        own = {word.casefold(): meaning for word, meaning in meanings.items()}
+        known = flags(own.get(action.casefold(), action))
+        return flags(own["*"]) if known is None and action and "*" in own else known
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", action.strip())
     # Brackets hold a reason, as in "Allow (VIP)", unless they take the action back.
     text, _, remark = text.lower().partition("(")
@@ -70,20 +74,22 @@ def flags(action: str) -> bool | None:
     return meanings[0] != bool(negation)
 
 
-def known_action(action: str) -> bool:
+def known_action(action: str, meanings: Mapping[str, str] | None = None) -> bool:
     """Do as `flags`, refusing an action that is not known."""
-    if (meaning := flags(action)) is None:
+    if (meaning := flags(action, meanings)) is None:
         raise InputError(
-            f"the action {action[:80]!r} may flag a row or let it pass. Write block, review or "
-            f"allow, with your own word behind it if you like: review ({action[:40]}). If it is a "
-            "class, head its column 'class'."
+            f"the action {action[:80]!r} may flag a row or let it pass. Say which with actions="
+            f"{{{action[:80]!r}: 'review'}} (--actions), or 'allow'. If it is a class, head its "
+            "column 'class'."
         )
     return meaning
 
 
 def are_actions(words: set[str], options: ReadOptions) -> bool:
     """Tell whether what rules conclude is what to do with a row, and none of the classes."""
-    return are_no_classes(words, options) and any(flags(word) is not None for word in words)
+    return are_no_classes(words, options) and any(
+        flags(word, options.actions) is not None for word in words
+    )
 
 
 def are_no_classes(words: set[str], options: ReadOptions) -> bool:
@@ -140,7 +146,11 @@ def flag_by_points(parsed: ParsedSet, options: ReadOptions) -> None:
     parsed.intercept = {positive: parsed.intercept or 0}
     parsed.default = is_class(f"not {positive}" if other is None else other)
     if tiers and cutoff is None:  # The first tier that flags is the cut-off.
-        flagging = (least for least, action in dict(tiers).items() if flags(action) is not False)
+        flagging = (
+            least
+            for least, action in dict(tiers).items()
+            if flags(action, options.actions) is not False
+        )
         parsed.cutoff = min(flagging, default=None)
 
 
@@ -152,7 +162,11 @@ def flag_by_actions(parsed: ParsedSet, options: ReadOptions, unknown: bool | Non
     def word_and_class(conclusion: Formula, line: int | None) -> tuple[str, Test]:
         (word,) = (str(test.value) for test in tests_in(conclusion))
         with on_line(line):
-            is_flag = unknown if unknown and flags(word) is None else known_action(word)
+            is_flag = (
+                unknown
+                if unknown and flags(word, options.actions) is None
+                else known_action(word, options.actions)
+            )
         return word, is_class(positive if is_flag else other)
 
     for rule in parsed.rules:

@@ -149,6 +149,15 @@ TIER = re.compile(
     r"(?i)(?:total|(?:total|risk)?[ _]?(?:points|score)) *(>=|≥|>) *(-?\d+(?:\.\d+)?)"
 )
 START = re.compile(r"(?i)\(?(?:start|intercept|base(?: ?(?:points|score|line))?)\)?")
+_DATE_PATTERNS = (
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%Y/%m/%d",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%b %d, %Y",
+)
 _NOTHING = ("", "-", "–", "none", "n/a", "na", "null", "never")
 _QUOTED_OR_DATE = re.compile(
     r"""'[^']*+'|"[^"]*+"|(?<![\w.])(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?![\w.])"""
@@ -188,10 +197,11 @@ class _Actions:
     ) -> None:
         _refuse_classes(live, layout, options)
         positive, other = flag_classes(options)
-        if other is None and any(flags(entry.action) is False for entry in live):
+        if other is None and any(flags(entry.action, options.actions) is False for entry in live):
             other = f"not {positive}"
         parsed.positive, parsed.default = positive, None if other is None else is_class(other)
         self._parsed, self._classes = parsed, {True: is_class(positive), False: is_class(other)}
+        self._meanings = options.actions
         self._has_actions = any(entry.action for entry in live)
 
     def __call__(self, entry: Entry) -> ParsedRule | None:
@@ -199,7 +209,7 @@ class _Actions:
             return ParsedRule(entry.row, NEVER, self._classes[True], shadow=bool(entry.action))
         if not entry.action:
             raise InputError("the action is empty. Write block, review or allow.")
-        conclusion = self._classes[known_action(entry.action)]
+        conclusion = self._classes[known_action(entry.action, self._meanings)]
         if not _ELSE.match(entry.condition):
             return ParsedRule(entry.row, NEVER, conclusion, action=entry.action)
         if self._parsed.default_action:
@@ -215,7 +225,7 @@ class _Points:
         self, parsed: ParsedSet, live: list[Entry], layout: Layout, options: ReadOptions
     ) -> None:
         parsed.policy, parsed.task, parsed.outcome = "sum", REGRESSION, Attribute("points")
-        self._parsed = parsed
+        self._parsed, self._meanings = parsed, options.actions
         has_tiers = any(not e.cells["points"] and TIER.fullmatch(e.condition) for e in live)
         is_decided = has_tiers or options.tiers or options.cutoff is not None
         actions = {entry.action.casefold() for entry in live if entry.cells["points"]}
@@ -228,17 +238,22 @@ class _Points:
 
     def __call__(self, entry: Entry) -> ParsedRule | None:
         parsed, cell = self._parsed, entry.cells["points"].replace("−", "-").lstrip("'")
+        cell = re.sub(r",(?=\d\d?$)", ".", cell)  # Three digits might be thousands.
         if not cell and entry.action and (tier := TIER.fullmatch(entry.condition)):
-            known_action(entry.action)
+            known_action(entry.action, self._meanings)
             least = float(tier[2]) if tier[1] != ">" else math.nextafter(float(tier[2]), math.inf)
             parsed.tiers = {**(parsed.tiers or {}), least: entry.action}
             return None
-        if not cell and flags(entry.action) is False and _ELSE.match(entry.condition):
+        if (
+            not cell
+            and flags(entry.action, self._meanings) is False
+            and _ELSE.match(entry.condition)
+        ):
             parsed.default_action = entry.action
             return None
         if not re.fullmatch(finite_pattern(), cell):
             raise InputError(f"{cell[:40]!r} is no number of points. Write one such as 10 or -2.5.")
-        if flags(entry.action) is False and float(cell) >= 0:
+        if flags(entry.action, self._meanings) is False and float(cell) >= 0:
             raise InputError(
                 "in a book of points, a rule cannot let a row pass whatever its total. Give it "
                 "enough negative points."
@@ -292,7 +307,7 @@ def _validity(entry: Entry) -> tuple[datetime | None, datetime | None]:
         if text.lower() in _NOTHING or text.startswith("9999-"):
             ends.append(None)
             continue
-        if not (moment := _moment(text)):
+        if not (moment := _moment(text) or _written_date(text)):
             raise InputError(f"its {role} {text[:40]!r} is no plain date. Write one as 2025-01-31.")
         is_whole_day = role == "last day" and ":" not in text
         ends.append(moment + timedelta(days=is_whole_day))
@@ -304,6 +319,15 @@ def _moment(text: object) -> datetime | None:
         moment = datetime.fromisoformat(str(text))
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     return None
+
+
+def _written_date(text: str) -> datetime | None:
+    """Read a date in another spelling, unless its day and its month could be swapped."""
+    found = set()
+    for pattern in _DATE_PATTERNS:
+        with suppress(ValueError):
+            found.add(datetime.strptime(text, pattern))
+    return found.pop() if len(found) == 1 else None
 
 
 def _is_in_force(entry: Entry, options: ReadOptions) -> bool:

@@ -14,8 +14,8 @@ from ruleprune.io.tables.header import GridRow
 
 _ROWS_ABOVE = 30
 _PARTS = {
-    "field": r"(?:field|attribute|variable|feature|column|parameter|fact|metric)(?: name)?",
-    "operator": r"operator|op|operation|comparison(?: operator)?|comparator|relation|sign",
+    "field": r"(?:field|attribute|variable|feature|column|parameter|fact|metric|kpi)(?: name)?",
+    "operator": r"operator|op|operation|comparison(?: operator)?|comparator|relation|condition",
     "value": r"values?|threshold(?: value)?|limit|comparison value",
 }
 _CONNECTIVE = re.compile(
@@ -153,7 +153,7 @@ def _connective(words: set[str]) -> str:
 def _test(cells: list[str], X: pd.DataFrame | None) -> str:
     field, operator, value = cells
     words = " ".join(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", operator).lower().split())
-    found = (s for s, each in _SIGNS.items() if re.fullmatch(rf"(?:is )?(?:{each})", words))
+    found = (s for s, each in _SIGNS.items() if re.fullmatch(rf"(?:is |goes )?(?:{each})", words))
     if not field or (sign := next(found, None)) is None:
         raise InputError(
             f"{field[:80]!r} {operator[:40]!r} is no test. Name a field, and one of the operators "

@@ -1,11 +1,11 @@
 """The headings that people give the columns of a rule book, and the words in those columns."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ruleprune.core.measures import MEASURES
-from ruleprune.errors import InputError, listing
+from ruleprune.errors import InputError, listing, suggestion
 from ruleprune.io.numerals import is_numeral
 from ruleprune.io.rules.parsed import ReadOptions
 from ruleprune.io.rules.sheets.actions import are_actions, flags, known_action
@@ -19,12 +19,12 @@ _ROLES = {
         r"(?:sql |if |trigger |business )?(?:conditions?|expression|expr|logic|criteria|criterion)"
         r"(?: sql| text| ?1)?|sql|where(?: clause)?|predicate",
         r"if|when|filter|formula|trigger|definition|query|antecedents?|premises?|test|check",
-        r"rules?|text",
+        r"rules?|text|(?:condition|logic) description",
     ),
     "id": (r"id|identifier", r"ref|reference|code|key|no|nr|num|number|#"),
     "name": (r"name", r"title|label|scenario", r"rules?"),
     "action": (
-        r"actions?(?: taken| type| to take)?",
+        r"(?:recommended )?actions?(?: taken| type| to take| trigger)?",
         r"decision|outcome|response|result|treatment|disposition|effect|then",
     ),
     "priority": (r"priority|prio|precedence|salience", r"order|rank|sequence|seq"),
@@ -54,8 +54,10 @@ _ROLES = {
 _HARMLESS = re.compile(
     r"(?:note|comment|remark)s?(?: .*)?|.*(?:description|message)|(?:display |short )?name|title"
     r"|label|desc|details?|rationale|explanation|purpose|justification|reason(?: codes?)?"
-    r"|recommendation|owner|author|team|approver|contact|source|ticket|link|url|version|tags?"
-    r"|category|typology|family|topic|severity|(?:risk|alert) (?:level|type|category)"
+    r"|recommendation|owner(?: id)?|author|team|approver|contact|source|ticket|link|url"
+    r"|version|tags?"
+    r"|category|typology|family|topic|severity(?: class| level)?|(?:threshold )?units?"
+    r"|(?:risk|alert|fraud) (?:level|type|category)"
     r"|.*references?|ref|code|key|no|nr|number|#|index|unnamed \d+"
     r"|(?:date |last )?(?:created|added|updated|modified|changed|reviewed|approved)"
     r"(?: at| on| by| date)?"
@@ -74,6 +76,7 @@ _SHADOW = re.compile(
     r"(?i)shadow(?:[ _]mode)?|monitor(?:ing)?|observe|silent|dry[ _-]run|log[ _-]only"
 )
 _SWITCHES = dict.fromkeys(_ON.split(), True) | dict.fromkeys(_OFF.split(), False)
+_MOST_LISTED = 20
 _LEVELS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}
 _OF_A_CONDITION = re.compile(r"(?i)[<>=≤≥≠]|\b(?:like|in|between|is|not)\b")
 _INNER_TEXT = re.compile(r"(?is)'[^']*+'|\bcase\s.*\send\b|--\s.*|/\*.*?\*/")
@@ -106,6 +109,27 @@ def filled_rows(text: str) -> Iterable[GridRow]:
     separator = separator_of(text)
     rows = delimited.split_rows(delimited.without_padding(text, separator), separator, 1)
     return (row for row in rows if "".join(row[1]).strip())
+
+
+def with_headings(rows: list[GridRow], headings: Mapping[str, str] | None) -> list[GridRow]:
+    """Put what the caller says that the sheet's own headings stand for in their place."""
+    if not headings:
+        return rows
+    meant = {heading_key(own): usual for own, usual in headings.items()}
+    line, cells = max(
+        rows[:30],
+        key=lambda row: len(meant.keys() & set(map(heading_key, row[1]))),
+        default=(0, []),
+    )
+    for own in headings:
+        if heading_key(own) not in map(heading_key, cells):
+            raise InputError(f"the sheet has no heading {own!r}. {suggestion(own, cells)}")
+    usual = (meant.get(heading_key(cell), cell) for cell in cells)
+    new = [
+        f"note: {cell}" if word == "note" != cell else word
+        for cell, word in zip(cells, usual, strict=True)
+    ]
+    return [(line, new) if row[0] == line else row for row in rows]
 
 
 def heading_key(cell: str) -> str:
@@ -176,29 +200,32 @@ def check_columns(
 ) -> None:
     """Refuse a column that is filled in, but is neither `used` nor harmless nor `known` by name."""
     is_audited = any(heading_key(title) in ("verdict", "verdict audit") for title in heading)
+    problems = []
     for at, title in enumerate(heading):
         key, cells = heading_key(title), _cells([cells for _, cells in rows], at)
         if at in used or not cells or (known and re.fullmatch(known, key)):
             continue
-        if (
-            _HARMLESS.fullmatch(key)
-            or key.replace(" ", "_") in MEASURES
-            or (is_audited and key == "value")
-        ):
+        if _HARMLESS.fullmatch(key) or key.replace(" ", "_") in MEASURES:
             continue
-        if not key and cells == list(dict.fromkeys(filter(is_numeral, cells))) and not at:
-            continue  # The numbers of the rows.
-        words = set(cells)
-        remedy = "Move it into the conditions"
-        if words <= {word for word in words if word.casefold() in _SWITCHES}:
-            remedy = "If it switches rules on and off, head it 'enabled'"
-        elif None not in map(flags, words):
-            remedy = "If it is the action, head it 'action'"
-        raise InputError(
-            f"the column {repr(title[:80]) if title else at + 1}, which holds "
-            f"{listing([cell[:40] for cell in dict.fromkeys(cells)], 3)}, would not be read. "
-            f"{remedy}; if it changes nothing, head it {f'note: {title[:80]}'.strip(': ')!r}."
-        )
+        is_numbering = not (key or at) and cells == list(dict.fromkeys(filter(is_numeral, cells)))
+        if not is_numbering and not (is_audited and key == "value"):
+            problems.append(_unread(title, at, list(dict.fromkeys(cells))))
+    if problems:
+        raise InputError("\n  ".join(problems[:_MOST_LISTED]))
+
+
+def _unread(title: str, at: int, words: list[str]) -> str:
+    remedy = "Move it into the conditions"
+    if all(word.casefold() in _SWITCHES for word in words):
+        remedy = "If it switches rules on and off, head it 'enabled'"
+    elif None not in map(flags, words):
+        remedy = "If it is the action, head it 'action'"
+    return (
+        f"the column {repr(title[:80]) if title else at + 1}, which holds "
+        f"{listing([word[:40] for word in words], 3)}, would not be read. "
+        f"{remedy}; if it changes nothing, head it 'note', or give "
+        f"headings={{{title[:80]!r}: 'note'}} (--headings)."
+    )
 
 
 def check_titles(rows: Sequence[GridRow]) -> None:
