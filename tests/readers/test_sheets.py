@@ -197,6 +197,6 @@ def test_the_owners_headings_and_actions_can_be_explained(read):
     headings = {"desk": "note", "Trips": "condition", "What then": "action"}
     book = read(text, headings=headings, actions={"wave on": "allow", "*": "review"}, positive=1)
     assert book.predict(X).tolist() == [0, 1, 0, 1]
-    assert book.actions(X).tolist() == [0, "Ring them", "Wave on", "Ring them"]
+    assert book.actions(X).tolist() == ["allow", "Ring them", "Wave on", "Ring them"]
     with pytest.raises(InputError, match="no heading 'Dusk'"):
         read(text, headings=headings | {"Dusk": "note"})

@@ -68,10 +68,10 @@ def flags(action: str, meanings: Mapping[str, str] | None = None) -> bool | None
     if not negation and (lead := _FLAGGING_FURTHER.fullmatch(text)):
         return None if _DOUBT.search(lead[1]) else True
     text = " ".join(_QUALIFIERS.sub("", text).split())
-    meanings = [bool(match[1]) for match in _ONE_ACTION.finditer(text)]
-    if len(set(meanings)) != 1 or _ONE_ACTION.sub("", text) or (negation and meanings[1:]):
+    verbs = [bool(match[1]) for match in _ONE_ACTION.finditer(text)]
+    if len(set(verbs)) != 1 or _ONE_ACTION.sub("", text) or (negation and verbs[1:]):
         return None
-    return meanings[0] != bool(negation)
+    return verbs[0] != bool(negation)
 
 
 def known_action(action: str, meanings: Mapping[str, str] | None = None) -> bool:
@@ -145,6 +145,7 @@ def flag_by_points(parsed: ParsedSet, options: ReadOptions) -> None:
     parsed.outcome, parsed.positive, parsed.cutoff, parsed.tiers = None, positive, cutoff, tiers
     parsed.intercept = {positive: parsed.intercept or 0}
     parsed.default = is_class(f"not {positive}" if other is None else other)
+    name_default_action(parsed)
     if tiers and cutoff is None:  # The first tier that flags is the cut-off.
         flagging = (
             least
@@ -175,6 +176,15 @@ def flag_by_actions(parsed: ParsedSet, options: ReadOptions, unknown: bool | Non
         parsed.default_action, parsed.default = word_and_class(parsed.default, None)
     parsed.default = parsed.default or is_class(other)
     parsed.outcome, parsed.positive = None, positive
+    name_default_action(parsed)
+
+
+def name_default_action(parsed: ParsedSet) -> None:
+    """In a book with actions, allow the rows that no rule decides, in its own word for that."""
+    words = [rule.action for rule in parsed.rules if rule.action]
+    if parsed.default_action is None and (words or parsed.tiers):
+        allowing = {word for word in words if flags(word) is False}
+        parsed.default_action = allowing.pop() if len(allowing) == 1 else "allow"
 
 
 def make_names_unique(rules: Sequence[ParsedRule], place: str) -> None:

@@ -23,6 +23,7 @@ from ruleprune.io.rules.sheets.actions import (
     flags,
     known_action,
     make_names_unique,
+    name_default_action,
 )
 from ruleprune.io.rules.sheets.headings import (
     Layout,
@@ -183,6 +184,7 @@ def parse_book(rows: Sequence[GridRow], layout: Layout, options: ReadOptions) ->
                 rule.body = _body(entry, translator, options)
                 parsed.rules.append(rule)
     faults.report()
+    name_default_action(parsed)
     if not parsed.rules:
         raise InputError("holds no rule that is enabled. Enable one, or add one below the heading.")
     entries.describe(parsed, {rule.line: rule.line for rule in parsed.rules}, options)
