@@ -1,4 +1,4 @@
-"""A rule book: its audit beside DuckDB and Iguanas, and its pruning beside a plain MILP.
+"""A rule book: its audit beside DuckDB and Iguanas, and its pruning beside a MILP, and retuning.
 
 The peers get less to do: each rule's rows, catches and value, overall and alone. The audit also
 finds periods, overlaps and verdicts. Iguanas runs under the Python that IGUANAS_PYTHON names, or
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -23,7 +24,7 @@ import ruleprune as rp
 from ruleprune.datasets import PAYMENT_RULES, make_payments
 
 N_RULES, N_ROWS = 2_000, 1_000_000
-COUNTS = ["fired", "caught", "value_caught", "fired_alone", "caught_alone", "value_alone"]
+COUNTS = ["fired", "caught", "value", "fired_alone", "caught_alone", "value_alone"]
 # A column, an operator, and the range of the quantiles at which it is cut.
 TESTS = [
     *((name, ">", 0.85, 0.999) for name in ("amount", "avg_amount", "device_score", "tries_1h")),
@@ -50,13 +51,13 @@ print(json.dumps([*times, [column.to_list() for column in counts]]))
 """
 
 
-def random_rules(X):
-    """Draw distinct rules of two thresholds and a label, as lists of (column, operator, value)."""
+def random_rules(X, n_rules=N_RULES, n_thresholds=2):
+    """Draw distinct rules of a label and thresholds, as lists of (column, operator, value)."""
     rng, sample, rules = np.random.default_rng(0), X.head(10_000), {}
-    while len(rules) < N_RULES:
+    while len(rules) < n_rules:
         label = LABELS[rng.integers(len(LABELS))]
         tests = [(label, "=", rng.choice(sample[label].unique().tolist()).item())]
-        for at in sorted(rng.choice(len(TESTS), 2, replace=False)):
+        for at in sorted(rng.choice(len(TESTS), n_thresholds, replace=False)):
             name, operator, *span = TESTS[at]
             tests.append(
                 (name, operator, round(float(sample[name].quantile(rng.uniform(*span))), 2))
@@ -65,22 +66,33 @@ def random_rules(X):
     return list(rules)
 
 
+def in_sql(rule):
+    return " AND ".join(f"{name} {operator} {value!r}" for name, operator, value in rule)
+
+
+def conditions(rule):
+    return [rp.Condition(*test) for test in rule]
+
+
 def with_cpu(work):
     """Time work once, and give its CPU seconds too."""
     began = time.process_time()
     return timed(work, repeats=1, warm_up=False), time.process_time() - began
 
 
-def in_duckdb(connection, rules):
-    """List each rule's rows by a filtered scan, and count in that list."""
+def list_hits(connection, rules):
+    """List each rule's rows by a filtered scan."""
     scans = [
-        f"SELECT {at}, rowid, fraud, fraud * amount FROM payments WHERE "
-        + " AND ".join(f"{name} {operator} {value!r}" for name, operator, value in rule)
+        f"SELECT {at}, rowid, fraud, fraud * amount FROM payments WHERE {in_sql(rule)}"
         for at, rule in enumerate(rules)
     ]
     connection.execute("CREATE TABLE hits (rule INT, payment INT, fraud INT, worth DOUBLE)")
     for at in range(0, len(scans), 50):
         connection.execute(f"INSERT INTO hits {' UNION ALL '.join(scans[at : at + 50])}")
+
+
+def in_duckdb(connection, rules):
+    list_hits(connection, rules)
     query = """
         SELECT rule, count(*), sum(fraud), sum(worth), sum(alone), sum(alone * fraud),
             sum(alone * worth)
@@ -108,7 +120,7 @@ def in_iguanas(python, payments, rules):
 def audits():
     payments = make_payments(N_ROWS)
     X, y, rules = payments.drop(columns="fraud"), payments.fraud, random_rules(payments)
-    book = rp.RuleSet([rp.Rule([rp.Condition(*t) for t in rule], 1) for rule in rules], default=0)
+    book = rp.RuleSet([rp.Rule(conditions(rule), 1) for rule in rules], default=0)
     options = {"value": "amount", "period": "paid_on"}
     rp.audit(book, X.head(20_000), y.head(20_000), **options)
     ours, cpu = with_cpu(lambda: rp.audit(book, X, y, **options).table[COUNTS].to_numpy())
@@ -128,6 +140,91 @@ def audits():
         yield absent(work, "Iguanas", "iguanas is not installed")
     else:
         yield compared("Iguanas", *in_iguanas(python, payments, rules))
+
+
+def points_by_hits(connection, rules, points, cutoff):
+    """Total each row's points from the list of hits, and count the rows that each rule tips."""
+    list_hits(connection, rules)
+    connection.execute("CREATE TABLE scores (rule INT, points INT)")
+    connection.executemany("INSERT INTO scores VALUES (?, ?)", list(enumerate(points)))
+    query = f"""
+        SELECT rule, count(*), sum(fraud),
+            sum(((total >= {cutoff}) <> (total - points >= {cutoff}))::INT)
+        FROM hits JOIN scores USING (rule) JOIN (
+            SELECT payment, sum(points) AS total FROM hits JOIN scores USING (rule) GROUP BY 1
+        ) USING (payment) GROUP BY 1"""
+    counts = np.zeros((len(rules), 3))
+    for rule, *sums in connection.sql(query).fetchall():
+        counts[rule] = sums
+    return counts
+
+
+def points_in_one_scan(connection, rules, points, cutoff):
+    """Do the same with a column for each rule."""
+    fires = ", ".join(f"coalesce({in_sql(rule)}, false) AS f{at}" for at, rule in enumerate(rules))
+    terms = [f"f{at}::INT * {each}" for at, each in enumerate(points)]
+    total = " + ".join(f"({' + '.join(terms[at : at + 25])})" for at in range(0, len(terms), 25))
+    sums = ", ".join(
+        f"sum(f{at}::INT), sum(f{at}::INT * fraud), "
+        f"sum((f{at} AND (total >= {cutoff}) <> (total - {each} >= {cutoff}))::INT)"
+        for at, each in enumerate(points)
+    )
+    flags = f"SELECT fraud, {fires} FROM payments"
+    query = f"SELECT {sums} FROM (SELECT *, {total} AS total FROM ({flags}))"
+    return np.array(connection.sql(query).fetchall(), float).reshape(-1, 3)
+
+
+def points_audit():
+    """Audit a book of points, beside the quicker of two queries."""
+    payments = make_payments(N_ROWS)
+    X, y, rules = payments.drop(columns="fraud"), payments.fraud, random_rules(payments, 500, 1)
+    points, cutoff = np.random.default_rng(0).choice([-10, 5, 10, 15, 25, 40], 500).tolist(), 400
+    listed = map(rp.Rule, map(conditions, rules), points)
+    book, columns = (
+        rp.RuleSet(listed, policy="sum", cutoff=cutoff),
+        ["fired", "caught", "fired_alone"],
+    )
+    rp.audit(book, X.head(20_000), y.head(20_000))
+    ours, cpu = with_cpu(lambda: rp.audit(book, X, y).table[columns].to_numpy())
+    with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
+        connection.from_df(payments).create("payments")
+        tries = [
+            with_cpu(partial(query, connection, rules, points, cutoff))
+            for query in (points_by_hits, points_in_one_scan)
+        ]
+    theirs, their_cpu = min(tries, key=lambda each: each[0].seconds)
+    agree = all(np.array_equal(ours.answer, each.answer) for each, _ in tries)
+    note = f"CPU {cpu:.3g} s against {their_cpu:.3g} s"
+    return Comparison(
+        f"audit 500 rules of points on {N_ROWS:,} rows", "DuckDB", ours, theirs, 10, agree, note
+    )
+
+
+def retuning():
+    """Retune the demo's first 100 rules, beside 20 audits of them."""
+    X = make_payments(N_ROWS)
+    y = X.pop("fraud")
+    book = rp.read_rules(PAYMENT_RULES, data=(X.head(20_000), y.head(20_000)), positive=1)[:100]
+    options = {"keep_policy": True, "value": "amount", "max_alerts": 0.005}
+    rp.prune(book, X.head(20_000), y.head(20_000), refine=True, **options)
+    rp.audit(book, X.head(20_000), y.head(20_000))
+    ours, cpu = with_cpu(lambda: rp.prune(book, X, y, refine=True, **options).rules)
+    audits, their_cpu = with_cpu(
+        lambda: [rp.audit(book, X, y, value="amount").totals for _ in range(20)]
+    )
+    later = make_payments(N_ROWS, seed=1)
+    tuned, chosen = (
+        rp.evaluate(rules, later, later.fraud, value="amount").value_caught
+        for rules in (ours.answer, rp.prune(book, X, y, **options).rules)
+    )
+    note = (
+        f"on new rows {tuned:.1%} of the value, and {chosen:.1%} without retuning; "
+        f"CPU {cpu:.3g} s against {their_cpu:.3g} s"
+    )
+    return Comparison(
+        f"retune 100 rules on {N_ROWS:,} rows", "20 audits", ours, audits, 1, None, note
+    )
 
 
 def optimum(book, X, y, max_alerts, max_rules):
@@ -171,7 +268,9 @@ def pruning():
 
 def comparisons():
     yield from audits()
+    yield points_audit()
     yield pruning()
+    yield retuning()
 
 
 if __name__ == "__main__":
