@@ -43,6 +43,7 @@ from .plots.rankings import plot_length_support as plot_length_support
 from .plots.rankings import plot_rankings as plot_rankings
 from .plots.rankings import plot_sweep as plot_sweep
 from .plots.redundancy import plot_redundancy as plot_redundancy
+from .pruning.books.suggest import suggest as suggest
 from .pruning.estimators import PrunedClassifier as PrunedClassifier
 from .pruning.estimators import PrunedRegressor as PrunedRegressor
 from .pruning.log import PruneLog as PruneLog

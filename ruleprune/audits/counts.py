@@ -12,9 +12,11 @@ from ruleprune.audits.sums import Sums, quantities
 from ruleprune.core.actions import total_points, with_shadow
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, matcher_of, packed, rule_set
+from ruleprune.core.scan import added
 from ruleprune.engine.arrays import Bools, Floats, Ints, Words, distinct_rows, gather, offsets_of
 from ruleprune.engine.bits import count_bits, list_bits, pack, popcount
-from ruleprune.engine.threads import kernel
+from ruleprune.engine.matcher import Matcher
+from ruleprune.engine.threads import in_parallel, kernel, n_threads
 from ruleprune.logic.actions import PASS, Actions, alert_tiers, has_points
 from ruleprune.pruning.books.periods import Grouping
 
@@ -106,6 +108,7 @@ def first_and_alone(fired: Words, order: Ints) -> tuple[Ints, Words]:
 
 
 _BLOCK_ROWS = 2**14
+_SPARE_CELLS = 2**23
 _WORDS_A_PAIR = 2  # So many words are ANDed and counted while one pair of a row's rules is added.
 
 
@@ -177,11 +180,16 @@ class Book:
         offsets, entries = gather(self.offsets, written)
         return replace(self, pieces=self.pieces[entries], offsets=offsets)
 
-    def blocks(self, data: Dataset) -> Iterator[tuple[slice, Words]]:
+    def matcher(self, data: Dataset) -> Matcher:
+        """Return the matcher of the pieces."""
+        return matcher_of(self.rules, data).take(self.pieces)
+
+    def blocks(
+        self, matcher: Matcher, starts: range | None = None
+    ) -> Iterator[tuple[slice, Words]]:
         """Yield some rows at a time, with a bitset of them for each written rule."""
-        matcher = matcher_of(self.rules, data).take(self.pieces)
-        for begin in range(0, len(data), _BLOCK_ROWS):
-            rows = slice(begin, min(begin + _BLOCK_ROWS, len(data)))
+        for begin in range(0, matcher.n_rows, _BLOCK_ROWS) if starts is None else starts:
+            rows = slice(begin, min(begin + _BLOCK_ROWS, matcher.n_rows))
             fired = matcher.on_rows(rows).bitsets()
             is_split = len(self) < len(self.pieces)
             yield rows, np.bitwise_or.reduceat(fired, self.offsets[:-1]) if is_split else fired
@@ -278,44 +286,74 @@ def count(
     book: Book, groupings: Sequence[Grouping], is_weighted: bool, data: Dataset
 ) -> tuple[Floats, tuple[ByGroup, ...]]:
     """Return the upper triangle of the rows that rules share, and each grouping's `Counts`."""
-    adds, n_actions = quantities(data, book.actions.positive, is_weighted), len(book.actions.names)
-    every_action, totals = np.arange(n_actions), None
-    if book.points is None:
-        row_actions = book.actions.on_rows(book.live, data)
-    else:
-        totals = total_points(packed(book.live), matcher_of(book.live, data))
-        row_actions = book.actions.of_totals(book.live, totals)
-    keyed = [grouping.keys(data) for grouping in groupings]
-    shared, weights = np.zeros((len(book), len(book))), adds[:, 0].copy()
-    sums = [
-        np.zeros((4 * len(book) + n_actions, len(labels), adds.shape[1])) for _, labels in keyed
-    ]
-    has_one_alert = n_actions == PASS + 2
-    for rows, fired in book.blocks(data):
-        changed = overridden = fired[:0]
-        if totals is None:
-            alone = book.alone(fired, row_actions[rows], 1 * (every_action != PASS))
-            if not has_one_alert:
-                changed = book.alone(fired, row_actions[rows], every_action)
-            live = fired[book.is_live] if len(book.rules) > len(book.live) else fired
-            if (standing := book.standing(live, book.codes[book.is_live])) is not live:
-                overridden = live ^ standing
-        else:
-            limits = [least for least, _ in alert_tiers(book.live)]
-            alone = book.tipping(fired, totals[rows], limits[:1])
-            if not has_one_alert:
-                changed = book.tipping(fired, totals[rows], limits)
-        by_action = pack(row_actions[rows] == every_action[:, None])
-        for (keys, _), groups in zip(keyed, sums, strict=True):
-            for at, bitsets in enumerate([fired, alone, changed, overridden, by_action]):
-                kernels.add_by_key(bitsets, keys[rows], adds[rows], groups[at * len(book) :])
-        _add_pairs(fired, None if data.weights is None else weights[rows], shared)
-    for groups in sums if has_one_alert else ():
-        groups[2 * len(book) : 3 * len(book)] = groups[len(book) : 2 * len(book)]
+    counter = _Counter(book, data, [grouping.keys(data) for grouping in groupings], is_weighted)
+    # Each thread has sums of its own, unless those are large.
+    n_cells = len(book) * (len(book) + 16 * sum(len(labels) for _, labels in counter.groups))
+    n_parts = min(n_threads(), 1 + len(data) // _BLOCK_ROWS, 1 + _SPARE_CELLS // n_cells)
+    parts = [range(at * _BLOCK_ROWS, len(data), n_parts * _BLOCK_ROWS) for at in range(n_parts)]
+    shared, *sums = reduce(added, in_parallel(counter.count, parts, "Auditing"))
     return shared, tuple(
-        dict(zip(labels, groups.swapaxes(0, 1), strict=True))
-        for (_, labels), groups in zip(keyed, sums, strict=True)
+        dict(zip(labels, each.swapaxes(0, 1), strict=True))
+        for (_, labels), each in zip(counter.groups, sums, strict=True)
     )
+
+
+class _Counter:
+    """A book on some rows. `groups` has, for each grouping, the rows' keys and their labels."""
+
+    def __init__(
+        self,
+        book: Book,
+        data: Dataset,
+        groups: list[tuple[Ints, list[Hashable]]],
+        is_weighted: bool,
+    ) -> None:
+        self.book, self.groups, self.matcher = book, groups, book.matcher(data)
+        self.quantities = quantities(data, book.actions.positive, is_weighted)
+        self.actions, self.totals = np.arange(len(book.actions.names)), None
+        self.has_one_alert = len(self.actions) == PASS + 2
+        if book.points is None:
+            self.row_actions = book.actions.on_rows(book.live, data)
+        else:
+            self.totals = total_points(packed(book.live), matcher_of(book.live, data))
+            self.row_actions = book.actions.of_totals(book.live, self.totals)
+
+    def count(self, starts: range) -> tuple[Floats, ...]:
+        """Count the blocks of rows that begin there."""
+        n_rules, n_quantities = len(self.book), self.quantities.shape[1]
+        shared, n_sets = np.zeros((n_rules, n_rules)), 4 * n_rules + len(self.actions)
+        sums = [np.zeros((n_sets, len(labels), n_quantities)) for _, labels in self.groups]
+        for rows, fired in self.book.blocks(self.matcher, starts):
+            by_action, added_up = (
+                pack(self.row_actions[rows] == self.actions[:, None]),
+                self.quantities[rows],
+            )
+            for at, bitsets in enumerate([fired, *self._effects(fired, rows), by_action]):
+                for (keys, _), each in zip(self.groups, sums, strict=True):
+                    kernels.add_by_key(bitsets, keys[rows], added_up, each[at * n_rules :])
+            _add_pairs(
+                fired, None if self.matcher.weights is None else added_up[:, 0].copy(), shared
+            )
+        if self.has_one_alert:  # Then the action changes just where the alert does.
+            for each in sums:
+                each[2 * n_rules : 3 * n_rules] = each[n_rules : 2 * n_rules]
+        return shared, *sums
+
+    def _effects(self, fired: Words, rows: slice) -> tuple[Words, Words, Words]:
+        """Return the bitsets of `Counts.alone`, `changed` and `overridden`; some may be empty."""
+        book, changed, overridden = self.book, fired[:0], fired[:0]
+        if self.totals is not None:
+            limits = [least for least, _ in alert_tiers(book.live)]
+            if not self.has_one_alert:
+                changed = book.tipping(fired, self.totals[rows], limits)
+            return book.tipping(fired, self.totals[rows], limits[:1]), changed, overridden
+        if not self.has_one_alert:
+            changed = book.alone(fired, self.row_actions[rows], self.actions)
+        live = fired[: book.is_live.sum()]
+        if (standing := book.standing(live, book.codes[book.is_live])) is not live:
+            overridden = live ^ standing
+        alone = book.alone(fired, self.row_actions[rows], 1 * (self.actions != PASS))
+        return alone, changed, overridden
 
 
 def _add_pairs(fired: Words, weights: Floats | None, shared: Floats) -> None:
@@ -341,7 +379,7 @@ def count_needs(book: Book, order: Ints, data: Dataset) -> Ints:
         matched = np.sort(order)
     counts, part = np.zeros((2, len(book)), np.int64), book.take(matched)
     places = np.searchsorted(matched, order)
-    for _, fired in part.blocks(data):
+    for _, fired in part.blocks(part.matcher(data)):
         deciding = part.deciding(fired, part.codes, book.actions.codes[-1])
         first, alone = kernels.first_and_alone(deciding, places)
         counts[:, matched] += first, count_bits(alone)

@@ -73,7 +73,10 @@ def written_texts(rules: RuleSet) -> pd.Series:
     arrays, texts = packed(rules), rule_texts(packed(rules))
     origins = arrays.ids if arrays.origins is None else arrays.origins
     whole = pd.Series(texts).groupby(origins).transform("; ".join)
-    worded = [rule.meta.get("condition", text) for rule, text in zip(rules, whole, strict=True)]
+    worded = [
+        text if "retuned" in rule.meta else rule.meta.get("condition", text)
+        for rule, text in zip(rules, whole, strict=True)
+    ]
     return pd.Series(worded, labels_of(rules))
 
 
@@ -144,7 +147,8 @@ def _own_sheet(
     notes: Mapping[str, Any], meta: Sequence[Mapping[str, Any]], encoding: str | None
 ) -> _Sheet | None:
     """Read the book's sheet again, if there is one and its rules are where they were."""
-    if not (notes.get("path") and "heading_row" in notes):
+    is_retuned = any("retuned" in each for each in meta)
+    if is_retuned or not (notes.get("path") and "heading_row" in notes):
         return None
     path = Path(notes["path"])
     if path.is_file() and all({"row", "condition"} <= each.keys() for each in meta):

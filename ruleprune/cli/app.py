@@ -26,6 +26,7 @@ EXAMPLES = {
     "evaluate": "small.json test.csv",
     "scorecard": "small.json train.csv --max-points 5 --report card.html",
     "stability": "train.csv --max-rules 10",
+    "suggest": "book.xlsx payments.csv --value amount --max-alerts 0.002 -o new.csv",
     "audit": "book.xlsx events/ --value amount --period paid_on -o audited.xlsx",
     "predict": "small.json new.csv --explain -o scored.csv",
     "convert": "small.json -o small.sql --to-dialect postgres",
@@ -37,7 +38,7 @@ EXAMPLES = {
     "experiment": "study.toml --report study.html",
 }
 _PANELS = {
-    "Make and shrink rules": ("demo", "induce", "prune", "scorecard"),
+    "Make and shrink rules": ("demo", "induce", "prune", "suggest", "scorecard"),
     "Look at them": ("show", "evaluate", "stability", "audit", "graph", "check", "diff", "report"),
     "Compare ways to prune": ("rank", "sweep", "experiment"),
     "Use them": ("predict", "convert", "merge"),
@@ -142,6 +143,7 @@ _register(scores.evaluate)
 _register(scores.scorecard)
 _register(scores.stability)
 _register(books.audit)
+_register(books.suggest)
 _register(files.predict)
 _register(files.convert)
 _register(books.graph)

@@ -1,4 +1,4 @@
-"""The commands for books: ``audit``, ``check``, ``diff``, ``merge`` and ``graph``."""
+"""The commands for books: ``audit``, ``suggest``, ``check``, ``diff``, ``merge`` and ``graph``."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -78,6 +78,59 @@ def audit(
         actions = result.actions if len(result.actions) > 2 else None
         tables = actions, result.period_totals, result.group_totals
         print(result, *(as_texts(t).to_string() for t in tables if t is not None), sep="\n\n")
+
+
+@reading(rules=True)
+def suggest(
+    inputs: Inputs,
+    rules_file: RulesFile,
+    table: TableFile,
+    max_rules: Annotated[int, typer.Option(help="The most new rules.")] = 3,
+    max_alerts: Annotated[
+        str | None, typer.Option(help="The most further alerts: a share such as 0.002, or a count.")
+    ] = None,
+    max_length: Annotated[int, typer.Option(help="The most conditions of a rule.")] = 3,
+    value: ValueColumn = None,
+    period: Annotated[
+        str | None, typer.Option(help="The column that orders the rows in time.")
+    ] = None,
+    forbid: Annotated[
+        list[str] | None, typer.Option(help="Columns that no rule may use, as a,b.")
+    ] = None,
+    output: RulesOutput = None,
+    json: AsJson = False,
+) -> None:
+    """Offer a few new rules for what a book misses, judged on later rows."""
+    from ruleprune import suggest, write_rules
+    from ruleprune.pruning.catalog import parse_value
+
+    check_rules_output(output, rules_file, table)
+    rules, rows = inputs.rules_and_table(rules_file, table, training=False)
+    found = suggest(
+        rules,
+        *rows,
+        max_rules=max_rules,
+        max_alerts=None if max_alerts is None else parse_value(max_alerts),
+        max_length=max_length,
+        value=value,
+        period=period,
+        forbid=split_commas(forbid),
+        positive=inputs.positive,
+    )
+    if output:
+        write_rules(found, output)
+    if json:
+        listed = [{"name": rule.name, "rule": str(rule), **rule.meta} for rule in found]
+        print_json({"rules": listed, "output": output})
+        return
+    print(found if len(found) else "No new rule holds up on the later rows.")
+    for rule in found:
+        alerts, caught = rule.meta["later_alerts"], rule.meta["later_caught"]
+        print(
+            f"On the later rows, {rule.name} adds {alerts:,.12g} alerts and catches {caught:,.12g}."
+        )
+    if output:
+        print(f"Written to {output}.")
 
 
 @reading(rules=True, counts_rows=False)

@@ -25,7 +25,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 class Grouping:
     """Rows by a `column`, a name or the cells themselves; without one, all rows are one group.
 
-    Dates are cut by the `frequency`, and missing cells are the group None.
+    Dates are cut by the `frequency`, in UTC, and missing cells are the group None.
     """
 
     argument: str = ""
@@ -82,7 +82,7 @@ class Grouping:
 def _as_dates(cells: pd.Index) -> pd.DatetimeIndex | None:
     kind = pd.api.types.infer_dtype(cells)
     if kind in ("date", "datetime", "datetime64"):
-        return pd.DatetimeIndex(cells).tz_localize(None)
+        return pd.DatetimeIndex(pd.to_datetime(cells, utc=True)).tz_localize(None)
     if kind == "string" and all(map(_ISO_DATE.match, cells)):
         with suppress(ValueError):
             return pd.to_datetime([cell[:10] for cell in cells], format="ISO8601")

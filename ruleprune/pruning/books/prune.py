@@ -13,7 +13,7 @@ from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet, packed, positive_position
 from ruleprune.core.scan import AnyDataset
 from ruleprune.engine.arrays import Bools, Floats, Ints
-from ruleprune.errors import RulePruneError, warn
+from ruleprune.errors import warn
 from ruleprune.logic.actions import PASS, Actions, alert_class, has_points
 from ruleprune.metrics.stats import wilson_interval
 from ruleprune.pruning.books.budgets import (
@@ -113,11 +113,6 @@ def prune_book(
     """
     data = context.data
     assert data is not None
-    if not has_book_policy(rules):
-        raise RulePruneError(
-            "refine with keep_policy retunes a book: a list of rules for classes, or points with a "
-            "cut-off. Give these rules refine or keep_policy, not both."
-        )
     scope = Scope(
         context.pins.among(rules),
         _admitted(rules, max_length, negation),

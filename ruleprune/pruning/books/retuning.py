@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ruleprune.core.builder import object_column
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.packed import pack_bodies
 from ruleprune.core.rule import Rule
@@ -416,11 +417,13 @@ def _rewritten(book: RuleSet, tunables: list[_Tunable]) -> RuleSet:
                 )
                 attributes.setdefault(attribute.name, attribute)
         conditions: Any = [list(body.values()) for body in bodies]
-        rules[each.position] = replace(each.rule, conditions=conditions)
+        if (rule := replace(each.rule, conditions=conditions)) != each.rule:
+            # The author's words stay, for `like=` to edit, but no longer say what the rule does.
+            mark = {"retuned": "yes"} if "condition" in rule.meta else {}
+            rules[each.position] = replace(rule, meta={**rule.meta, **mark})
     schema = replace(book.schema, attributes=tuple(attributes.values()))
-    return replaced(
-        book, schema=schema, bodies=pack_bodies([r.alternatives for r in rules], schema)
-    )
+    bodies = pack_bodies([rule.alternatives for rule in rules], schema)
+    return replaced(book, schema=schema, bodies=bodies, meta=object_column([r.meta for r in rules]))
 
 
 def changes(before: RuleSet, after: RuleSet) -> dict[int, str]:
