@@ -1,9 +1,10 @@
 """New rules for what a book misses: grown on the earlier rows, and judged on the later ones."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count, pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, xlogy
@@ -31,9 +32,11 @@ _LATER_ROWS = 0.3
 _USUAL_BUDGET = 0.1  # Of the book's own alerts.
 _LEAST_BUDGET = 0.002  # Of the rows.
 _SAMPLE_ROWS = 50_000
-_BEAM, _MOST_VALUES, _LEAST_CAUGHT = 12, 50, 3
+_BEAM, _MOST_VALUES, _LONGEST_LIST, _LEAST_CAUGHT = 12, 50, 5, 3
 _SHARES = expit(np.linspace(-7, 7, 57))  # Quantiles that are finest in the tails.
 _LEVEL = 0.05
+
+Gains = Callable[[Floats, Floats], Floats]
 
 
 def suggest(
@@ -117,6 +120,8 @@ def suggest(
         2 * max_rules + 1, max_length
     )
     found = _as_list([Rule(body, data.classes[label]) for body in grown], data, rules)
+    # A rule is judged before it takes up any of the budget, and again with its final thresholds.
+    found = _holding_up(found, later, label)
     if len(found):
         share = np.average(~is_later, weights=weights)
         found = _holding_up(_fitted(found, earlier, budget * share, max_rules), later, label)
@@ -208,47 +213,69 @@ def _described(found: RuleSet, later: Dataset, label: int, book: RuleSet) -> Ite
 
 
 @dataclass(frozen=True, eq=False)
-class _Column:
-    """An attribute's rows as `codes`: a value's position, or how many of the `cuts` it is above."""
+class _Ordered:
+    """A column whose `codes` say how many of the `cuts` a row is above; the last is for gaps."""
 
     attribute: Attribute
     codes: Ints
-    cuts: Any
+    cuts: Floats
 
     @classmethod
-    def of(cls, attribute: Attribute, data: Dataset) -> "_Column":
-        cells = data.column(attribute)
+    def of(cls, attribute: Attribute, cells: Floats) -> Self:
         known = cells[np.isfinite(cells)]
-        if attribute.kind == "nominal" or len(np.unique(known)) < 2:
-            common = np.argsort(-np.bincount(known[known >= 0].astype(int)))[:_MOST_VALUES]
-            cuts = common if attribute.kind == "nominal" else common[:0]
-            codes = positions_of(cells, cuts.astype(float)) % (len(cuts) + 1)
-            return cls(attribute, codes, cuts)
-        ends = np.unique(np.quantile(known, _SHARES, method="nearest"))
+        ends = np.unique(np.quantile(known, _SHARES, method="nearest")) if len(known) else known
         is_whole = not (known % 1).any()
         # Each cut is round, at least one end and below the next.
         cuts = np.array([-roundest(-high, -low, is_whole) + 0.0 for low, high in pairwise(ends)])
-        return cls(
-            attribute, np.where(np.isnan(cells), len(cuts) + 1, np.searchsorted(cuts, cells)), cuts
-        )
+        codes = np.where(np.isnan(cells), len(cuts) + 1, np.searchsorted(cuts, cells))
+        return cls(attribute, codes, cuts)
 
-    def sums(self, rows: Ints, quantity: Floats) -> Floats:
-        """Sum a quantity of some rows over those that pass each test."""
-        sums = np.bincount(self.codes[rows], quantity, len(self.cuts) + 2)
-        if self.attribute.kind == "nominal":
-            return sums[: len(self.cuts)]
-        below = sums[:-1].cumsum()
-        return np.append(below[:-1], below[-1] - below[:-1])
-
-    def test(self, number: int) -> tuple[Condition, Bools]:
-        """Return one of the tests of `sums`, and the rows that pass it."""
-        attribute, (is_above, at) = self.attribute, divmod(number, len(self.cuts))
-        if attribute.kind == "nominal":
-            return attribute.condition("=", attribute.values[self.cuts[at]]), self.codes == at
+    def best(self, hits: Floats, rows: Floats, gains_of: Gains) -> tuple[float, Condition, Bools]:
+        """Return the best test with its gain and the codes that pass, given each code's sums."""
+        below = np.array([hits[:-1], rows[:-1]]).cumsum(axis=1)
+        gains = gains_of(*np.hstack([below[:, :-1], below[:, -1:] - below[:, :-1]]))
+        (is_above, at), codes = divmod(int(gains.argmax()), len(self.cuts)), np.arange(len(rows))
+        attribute = self.attribute
         cut = attribute.values[int(self.cuts[at])] if attribute.values else self.cuts[at]
         if is_above:
-            return attribute.condition(">", cut), (at < self.codes) & (self.codes <= len(self.cuts))
-        return attribute.condition("<=", cut), self.codes <= at
+            return gains.max(), attribute.condition(">", cut), (at < codes) & (codes < codes[-1])
+        return gains.max(), attribute.condition("<=", cut), codes <= at
+
+
+@dataclass(frozen=True, eq=False)
+class _Listed:
+    """A column whose `codes` are positions among its commonest values, the `cuts`."""
+
+    attribute: Attribute
+    codes: Ints
+    cuts: Floats
+
+    @classmethod
+    def of(cls, attribute: Attribute, cells: Floats) -> Self:
+        values, counts = np.unique(cells[cells >= 0], return_counts=True)
+        common = values[np.argsort(-counts, kind="stable")[:_MOST_VALUES]]
+        return cls(attribute, positions_of(cells, common) % (len(common) + 2), common)
+
+    def best(self, hits: Floats, rows: Floats, gains_of: Gains) -> tuple[float, Condition, Bools]:
+        """Do as `_Ordered.best`, for lists of the values whose rows are most often positive."""
+        order = np.argsort(-hits[:-2] / (rows[:-2] + 1), kind="stable")[:_LONGEST_LIST]
+        gains = gains_of(hits[order].cumsum(), rows[order].cumsum())
+        gains -= np.arange(len(order)) * np.log(len(self.cuts))  # Each further value is a choice.
+        listed, attribute = order[: gains.argmax() + 1], self.attribute
+        values = [attribute.values[int(v)] if attribute.values else v for v in self.cuts[listed]]
+        passes = np.isin(np.arange(len(rows)), listed)
+        return gains.max(), attribute.condition("in", values), passes
+
+
+def _column(attribute: Attribute, data: Dataset) -> _Ordered | _Listed:
+    """Take a few whole numbers that lie far apart, as merchant codes do, for names."""
+    cells = data.column(attribute)
+    values = np.unique(cells[np.isfinite(cells)])
+    is_code = attribute.dtype == "integer" and 2 < len(values) <= _MOST_VALUES
+    is_code = (
+        is_code and values[0] >= 100 and (values % 10).any() and np.ptp(values) > 10 * len(values)
+    )
+    return (_Listed if is_code or attribute.kind == "nominal" else _Ordered).of(attribute, cells)
 
 
 class _Grower:
@@ -259,7 +286,9 @@ class _Grower:
     """
 
     def __init__(self, data: Dataset, label: int) -> None:
-        self._columns = [_Column.of(each, data) for each in data.schema.attributes]
+        self._columns = [
+            each for a in data.schema.attributes if len((each := _column(a, data)).cuts)
+        ]
         self._is_positive = data.labels == label
         # Positive rows count as one on average, so that weights do not make chance look sure.
         self._weights = data.weights_or_ones / data.weights_or_ones[self._is_positive].mean()
@@ -275,30 +304,29 @@ class _Grower:
             left = np.setdiff1d(left, rows, assume_unique=True)
 
     def _best(self, left: Ints, max_length: int) -> tuple[list[Condition], Ints]:
-        whole = self._weights[left] @ self._is_positive[left], self._weights[left].sum()
+        weights = self._weights[left]
+        gains_of = partial(_gains, weights @ self._is_positive[left], weights.sum())
         beam: list[tuple[list[Condition], Ints]] = [([], left)]
         best, best_score = beam[0], 0.0
         for length in range(1, max_length + 1):
             offers = []
-            for parent, (_, rows) in enumerate(beam):
+            for body, rows in beam:
                 weights = self._weights[rows]
-                for at, column in enumerate(self._columns):
-                    hits = column.sums(rows, weights * self._is_positive[rows])
-                    gains = _gains(hits, column.sums(rows, weights), *whole)
-                    if len(gains) and gains.max() > 0:
-                        offers.append((gains.max(), parent, at, int(gains.argmax())))
-            children: dict[frozenset[Condition], tuple[list[Condition], Ints]] = {}
-            for gain, parent, at, number in sorted(offers, reverse=True)[:_BEAM]:
-                (body, rows), (condition, passes) = beam[parent], self._columns[at].test(number)
-                child = [*body, condition], rows[passes[rows]]
-                children.setdefault(frozenset(child[0]), child)
-                if (score := gain - length * self._charge) > best_score:
-                    best, best_score = child, score
-            beam = list(children.values())
+                for column in self._columns:
+                    codes, size = column.codes[rows], len(column.cuts) + 2
+                    hits = np.bincount(codes, weights * self._is_positive[rows], size)
+                    sizes = np.bincount(codes, weights, size)
+                    gain, condition, passes = column.best(hits, sizes, gains_of)
+                    if gain > 0:
+                        offers.append((gain, [*body, condition], rows[passes[codes]]))
+            offers = sorted(offers, key=lambda offer: -offer[0])[:_BEAM]
+            if offers and (score := offers[0][0] - length * self._charge) > best_score:
+                best, best_score = offers[0][1:], score
+            beam = list({frozenset(body): (body, rows) for _, body, rows in offers}.values())
         return best
 
 
-def _gains(hits: Floats, rows: Floats, all_hits: float, all_rows: float) -> Floats:
+def _gains(all_hits: float, all_rows: float, hits: Floats, rows: Floats) -> Floats:
     """Return the log-likelihood that each test adds, or 0 unless it finds more positive rows."""
 
     def likelihood(k: Any, n: Any) -> Any:
