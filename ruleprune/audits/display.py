@@ -73,7 +73,7 @@ def notes(totals: Mapping[str, float], has_recall: bool, late: Sequence[Any]) ->
         )
     if late:
         sentences.append(
-            f"Labels seem to be late from {late[0]} on: too few rows are positive there. "
+            f"Labels seem to be late from {late[0]} on: too few rows there are known as positive. "
             "No rule is called decayed for those periods."
         )
     return tuple(sentences)

@@ -187,3 +187,11 @@ def test_shadow_rules_stay_in_the_shadow(payments):
     listed = [replace(rule, shadow=rule.name == "R-044") for rule in book]
     kept = rp.prune(RuleSet(listed, book.schema, default=0), X, y, max_alerts=0.01).rules
     assert (kept.shadow.names, "R-044" in kept.names) == (["R-044"], False)
+
+
+def test_a_budget_for_all_alerts_blocks_no_more_rows():
+    book, X, y = points_case(tiers={40: "review", 60: "block"}, default_action="allow")
+    for budget in 0.002, 0.1:
+        kept = rp.prune(book, X, y, keep_policy=True, max_alerts=budget, pin=range(16)).rules
+        assert kept.predict(X).mean() <= budget
+        assert 0 < (kept.actions(X) == "block").sum() <= (book.actions(X) == "block").sum()

@@ -29,9 +29,15 @@ _WITHIN = 0.005  # Fewer rules are worth this share of the best catch.
 
 
 class PointsSearch:
-    """Backward elimination, in which each smaller book is judged at its own best cut-off."""
+    """Backward elimination, in which each smaller book is judged at its own best cut-off.
 
-    def __init__(self, rules: RuleSet, actions: Actions, periods: Periods, scope: Scope) -> None:
+    `now` has the alerts that the book raises today, in the layout of a budget.
+    """
+
+    def __init__(
+        self, rules: RuleSet, actions: Actions, periods: Periods, scope: Scope, now: Floats
+    ) -> None:
+        self._now = now
         assert actions.positive is not None
         self._rules, self._actions, self._periods, self._scope = rules, actions, periods, scope
         self._values = positive_values(periods.data, actions.positive)
@@ -140,7 +146,7 @@ class PointsSearch:
         return np.column_stack([caught[chosen], flagged[chosen]])
 
     def _with_cutoffs(self, rules: RuleSet, budget: Floats) -> RuleSet:
-        """Give each action with a budget the lowest total that keeps to it, from the top down."""
+        """Give each action the lowest total that keeps to its budget, from the top down."""
         arrays, data = packed(rules), self._periods.data
         totals = total_points(arrays, matcher_of(rules, data))
         order, tiers = np.argsort(-totals, kind="stable"), alert_tiers(rules)
@@ -148,15 +154,20 @@ class PointsSearch:
         # A row on which nothing fires is never flagged, unless it was.
         if (needed := points_needed(rules)) > 0:
             order = order[totals[order] > cutoff - needed]
-        if np.isinf(budget[PASS + 1 :]).all():
-            least = self._least_total(totals, order, budget[PASS], cutoff, only_useful=True)
-            return rules.with_cutoff(least)
-        moved: dict[float, str] = {}
-        for least, action in reversed(tiers):
-            allowed = budget[self._actions.names.index(action, PASS + 1)]
-            least = self._least_total(totals, order, allowed, least, only_useful=least == cutoff)
-            if least < min(moved, default=np.inf):
-                moved[least], order = action, order[totals[order] < least]
+        is_overall, left, moved = np.isinf(budget[PASS + 1 :]).all(), order, dict[float, str]()
+        for limit, action in reversed(tiers):
+            code, is_lowest = self._actions.names.index(action, PASS + 1), limit == cutoff
+            if not is_overall:
+                least = self._least_total(totals, left, budget[code], limit, is_lowest)
+            elif is_lowest:
+                least = self._least_total(totals, order, budget[PASS], limit, is_lowest)
+            else:  # A sterner action without a budget of its own takes no more rows than it did.
+                least = max(limit, self._least_total(totals, left, self._now[code], limit, False))
+            if is_overall and is_lowest and least >= min(moved, default=np.inf):
+                reached = moved[max(each for each in moved if each <= least)]
+                moved = {least: reached} | {t: word for t, word in moved.items() if t > least}
+            elif least < min(moved, default=np.inf):
+                moved[least], left = action, left[totals[left] < least]
         if not rules.tiers:
             return rules.with_cutoff(min(moved))
         passing = {t: action for t, action in rules.tiers.items() if t < min(cutoff, *moved)}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
-from ruleprune.core.ruleset import RuleSet, packed, positive_position
+from ruleprune.core.ruleset import RuleSet, packed, positive_position, replaced
 from ruleprune.core.scan import AnyDataset
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.errors import warn
@@ -132,7 +132,11 @@ def prune_book(
         passing_columns(data, rules.schema.columns_of(rules.attributes), period) if refine else None
     )
     if max_alerts is None and (tolerance is not None or (data.values is None and period is None)):
-        search = training.search(scope) if barred is None else training.retuned(scope, barred, True)
+        search = (
+            training.search(scope)
+            if barred is None
+            else training.retuned(rules, scope, barred, True)
+        )
         chosen, smaller = search.shrinking(
             TOLERANCE if tolerance is None else tolerance, _MOST_SIZES
         )
@@ -212,9 +216,12 @@ class _Rows:
         return positive_values(self.periods.data, self.positive)
 
     @cached_property
+    def now(self) -> Floats:
+        return self.load(self.book)
+
+    @cached_property
     def budget(self) -> Floats:
-        names, now = self.actions.names, self.load(self.book)
-        return allowed_alerts(self.max_alerts, names, self.periods.sizes, now)
+        return allowed_alerts(self.max_alerts, self.actions.names, self.periods.sizes, self.now)
 
     @cached_property
     def on_rows(self) -> Callable[[RuleSet], Ints]:
@@ -222,12 +229,14 @@ class _Rows:
         return lru_cache(2)(partial(self.actions.on_rows, data=self.periods.data))
 
     def search(self, scope: Scope, book: RuleSet | None = None) -> Search:
-        kind = PointsSearch if has_points(self.book) else ListSearch
-        return kind(self.book if book is None else book, self.actions, self.periods, scope)
+        book = self.book if book is None else book
+        if has_points(book):
+            return PointsSearch(book, self.actions, self.periods, scope, self.now)
+        return ListSearch(book, self.actions, self.periods, scope)
 
-    def retuned(self, scope: Scope, barred: list[str], only_live: bool) -> Search:
+    def retuned(self, book: RuleSet, scope: Scope, barred: list[str], only_live: bool) -> Search:
         """Return a search among the rules with other thresholds."""
-        book, is_live = retuned(self.book, self.actions, self.periods, scope, self.budget, barred)
+        book, is_live = retuned(book, self.actions, self.periods, scope, self.budget, barred)
         scope = replace(scope, admitted=scope.admitted & is_live) if only_live else scope
         return self.search(scope, book.with_stats(self.periods.data))
 
@@ -235,14 +244,18 @@ class _Rows:
         self, scope: Scope, barred: list[str] | None, rng: np.random.Generator
     ) -> tuple[Search, RuleSet]:
         """Return the best rules with their search. Unless `barred` is None, thresholds may move."""
-        plain = self.search(scope)
+        plain, is_points = self.search(scope), has_points(self.book)
+        effort = 1 if barred is None else _BRIEF_EFFORT
+        found = [(plain, plain.best(self.budget, scope.max_rules, rng, effort))]
         if barred is None:
-            return plain, plain.best(self.budget, scope.max_rules, rng)
-        search = self.retuned(scope, barred, False)
-        found = [
-            (plain, plain.best(self.budget, scope.max_rules, rng, _BRIEF_EFFORT)),
-            (search, search.best(self.budget, scope.max_rules, rng)),
-        ]
+            return found[0]
+        searches = [self.retuned(self.book, scope, barred, only_live=is_points)]
+        if is_points:  # Thresholds suit one cut-off, so also start from the one that fits.
+            chosen = found[0][1]
+            moved = replaced(self.book, policy=packed(chosen).policy)
+            few = replace(scope, admitted=np.isin(self.book.ids, chosen.ids))
+            searches.append(self.retuned(moved, few, barred, only_live=True))
+        found += [(each, each.best(self.budget, scope.max_rules, rng)) for each in searches]
         return min(found, key=lambda each: self._rank(each[1]))
 
     def _rank(self, rules: RuleSet) -> tuple[int, float, float]:

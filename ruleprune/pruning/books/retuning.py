@@ -321,10 +321,13 @@ def _tunables(
     stays, points = np.zeros(len(book), bool), arrays.weights_or_ones
     if is_list:
         stays, points = _like_fallback(actions), np.where(actions.codes[:-1] == PASS, -1.0, 1.0)
+    # An allow rule, or one with negative points, can only go in the choice that follows.
+    must_stay = scope.pinned | (points < 0)
+    is_in = ~stays & (scope.admitted | scope.pinned | (must_stay & is_list))
     tunables = [
-        _Tunable(at, rules[at], points[at], [], is_list and points[at] > 0 and not scope.pinned[at])
+        _Tunable(at, rules[at], points[at], [], may_go=not must_stay[at])
         for at in arrays.order.tolist()
-        if not stays[at] and (scope.admitted[at] or scope.pinned[at] or points[at] < 0)
+        if is_in[at]
     ]
     for each in tunables:
         for at, conditions in enumerate(
@@ -422,8 +425,8 @@ def _rewritten(book: RuleSet, tunables: list[_Tunable]) -> RuleSet:
             mark = {"retuned": "yes"} if "condition" in rule.meta else {}
             rules[each.position] = replace(rule, meta={**rule.meta, **mark})
     schema = replace(book.schema, attributes=tuple(attributes.values()))
-    bodies = pack_bodies([rule.alternatives for rule in rules], schema)
-    return replaced(book, schema=schema, bodies=bodies, meta=object_column([r.meta for r in rules]))
+    tuned = pack_bodies([rule.alternatives for rule in rules], schema)
+    return replaced(book, schema=schema, bodies=tuned, meta=object_column([r.meta for r in rules]))
 
 
 def changes(before: RuleSet, after: RuleSet) -> dict[int, str]:

@@ -7,6 +7,7 @@ from itertools import count, pairwise
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, xlogy
 
 from ruleprune.core.condition import Condition
@@ -18,7 +19,7 @@ from ruleprune.core.ruleset import RuleSet, decide, require_rule_set
 from ruleprune.core.scan import Scan
 from ruleprune.core.schema import Attribute, Schema
 from ruleprune.core.times import TIMES
-from ruleprune.engine.arrays import Bools, Floats, Ints, positions_of
+from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.errors import RulePruneError, check_count, suggestion
 from ruleprune.logic.actions import PASS, Actions, alert_class
 from ruleprune.metrics.holdout import later_rows
@@ -153,16 +154,15 @@ def _usable_schema(
         raise RulePruneError(
             f"forbid names {name!r}, which is no column. {suggestion(name, data.names)}"
         )
-    barred = {*forbid, *passing_columns(data, data.names, period), rules.schema.target}
+    target = str(data.y.name or rules.schema.target)
+    barred = {*forbid, *passing_columns(data, data.names, period), target}
     attributes = [infer_attribute(name, data.X[name]) for name in data.names if name not in barred]
     attributes += [
         each
         for each in map(rules.schema.__getitem__, rules.attributes)
         if each.expression and each.name not in data.names and barred.isdisjoint(each.columns)
     ]
-    schema = Schema(
-        [a for a in attributes if a.dtype not in TIMES], data.classes, rules.schema.target
-    )
+    schema = Schema([a for a in attributes if a.dtype not in TIMES], data.classes, target)
     keys = identifiers(data.under(schema), schema.names)
     return replace(schema, attributes=tuple(a for a in schema.attributes if a.name not in keys))
 
@@ -254,7 +254,7 @@ class _Listed:
     def of(cls, attribute: Attribute, cells: Floats) -> Self:
         values, counts = np.unique(cells[cells >= 0], return_counts=True)
         common = values[np.argsort(-counts, kind="stable")[:_MOST_VALUES]]
-        return cls(attribute, positions_of(cells, common) % (len(common) + 2), common)
+        return cls(attribute, pd.Index(common).get_indexer(cells) % (len(common) + 2), common)
 
     def best(self, hits: Floats, rows: Floats, gains_of: Gains) -> tuple[float, Condition, Bools]:
         """Do as `_Ordered.best`, for lists of the values whose rows are most often positive."""
@@ -271,7 +271,7 @@ def _column(attribute: Attribute, data: Dataset) -> _Ordered | _Listed:
     """Take a few whole numbers that lie far apart, as merchant codes do, for names."""
     cells = data.column(attribute)
     values = np.unique(cells[np.isfinite(cells)])
-    is_code = attribute.dtype == "integer" and 2 < len(values) <= _MOST_VALUES
+    is_code: Any = attribute.dtype == "integer" and 2 < len(values) <= _MOST_VALUES
     is_code = (
         is_code and values[0] >= 100 and (values % 10).any() and np.ptp(values) > 10 * len(values)
     )
@@ -314,8 +314,8 @@ class _Grower:
                 weights = self._weights[rows]
                 for column in self._columns:
                     codes, size = column.codes[rows], len(column.cuts) + 2
-                    hits = np.bincount(codes, weights * self._is_positive[rows], size)
-                    sizes = np.bincount(codes, weights, size)
+                    hits: Any = np.bincount(codes, weights * self._is_positive[rows], size)
+                    sizes: Any = np.bincount(codes, weights, size)
                     gain, condition, passes = column.best(hits, sizes, gains_of)
                     if gain > 0:
                         offers.append((gain, [*body, condition], rows[passes[codes]]))
