@@ -189,6 +189,7 @@ def test_shadow_rules_stay_in_the_shadow(payments):
     assert (kept.shadow.names, "R-044" in kept.names) == (["R-044"], False)
 
 
+@pytest.mark.filterwarnings("ignore:After automatic")
 def test_a_budget_for_all_alerts_blocks_no_more_rows():
     book, X, y = points_case(tiers={40: "review", 60: "block"}, default_action="allow")
     for budget in 0.002, 0.1:

@@ -107,10 +107,10 @@ class _Tuner:
         n_positive = (self.weights * (data.labels == actions.positive)).sum()
         self.mean_value = self.values.sum() / (n_positive or 1)
         self.cutoff: Any = 1.0 * (actions.codes[-1] == PASS)
-        self.actions = actions
+        self.actions, self.are_points = actions, has_points(book)
         overriding = np.full(len(data), len(book))
         place = np.argsort(packed(book).order)
-        if has_points(book):
+        if self.are_points:
             self.cutoff = points_needed(book) - 1e-9
         elif len(others := np.flatnonzero(_like_fallback(actions))):
             order = np.argsort(place[others])
@@ -187,6 +187,9 @@ class _Tuner:
         self.recount()
         # The narrow rules go first, so that of rules that cover each other a wide one is left.
         candidates = sorted(self.tunables, key=lambda each: each.fires().sum())
+        if self.are_points:  # A rule's points may only pay once those beside it are sharper.
+            for each in candidates:
+                self._improve(each, price, may_go=False)
         for _ in range(_MOST_SWEEPS):
             if not sum(self._improve(each, price) for each in candidates):
                 break
@@ -202,7 +205,7 @@ class _Tuner:
                 if each.is_on:
                     self._improve(each, price)
 
-    def _improve(self, tunable: _Tunable, price: float) -> bool:
+    def _improve(self, tunable: _Tunable, price: float, may_go: bool = True) -> bool:
         """Give a rule's dials their best values, and tell whether the book has changed."""
         self._add(tunable, -1)
         before, tipped = (
@@ -212,7 +215,7 @@ class _Tuner:
         for dial in tunable.dials * min(len(tunable.dials), 2):
             alerts, value, noise = self._by_value(tunable, dial, tipped, self.weights)
             dial.at = int(np.argmax(value - noise - price * alerts - self.mean_value * dial.costs))
-        tunable.is_on = not tunable.may_go or self._profit(tunable, tipped, price) > 0
+        tunable.is_on = not (may_go and tunable.may_go) or self._profit(tunable, tipped, price) > 0
         self._add(tunable, 1)
         after = [tunable.is_on, *(dial.at for dial in tunable.dials)]
         return bool(before[0] or after[0]) and before != after
@@ -278,7 +281,7 @@ class _Tuner:
         """Count the alerts past the budgets, and tell which rows would count towards those."""
         taken = self.flagged * 1
         if (
-            np.isinf(budget[PASS]).all() and self.cutoff == 1
+            np.isinf(budget[PASS]).all() and not self.are_points and self.cutoff == 1
         ):  # A list with a budget for each action.
             for each in reversed(self.tunables):
                 taken[each.rows[each.fires() & each.is_on]] = self.actions.codes[each.position]
