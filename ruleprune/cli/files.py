@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ruleprune.cli.options import AsJson, RulesFile, TrainingFile, reading
+from ruleprune.cli.options import AsJson, LikeFile, RulesFile, TrainingFile, reading
 from ruleprune.cli.output import check_outputs, describe, print_json, write_table
 from ruleprune.errors import RulePruneError, suggestion, warn
 from ruleprune.io.load import Inputs, about, split_commas
@@ -62,8 +62,12 @@ def convert(
         str | None, typer.Option(help="The database that SQL is for; by default, duckdb.")
     ] = None,
     gives: Annotated[
-        str, typer.Option(help="What SQL or Python returns: class, score, probability or rule.")
-    ] = "class",
+        str | None,
+        typer.Option(
+            help="What SQL or Python returns: class, action, score, probability, rule or reasons."
+        ),
+    ] = None,
+    like: LikeFile = None,
     json: AsJson = False,
 ) -> None:
     """Write a rule set in another format."""
@@ -71,11 +75,11 @@ def convert(
     from ruleprune.io.exports import output_format, write_rules
     from ruleprune.text.display import summary
 
-    written_as = output_format(output, to)
+    written_as = output.suffix[1:] if like else output_format(output, to)
     check_outputs(output)
     rules, _ = inputs.counted_rules(rules_file, table)
-    positive = inputs.positive if gives in ("score", "probability") else None
-    write_rules(rules, output, written_as, dialect=to_dialect, output=gives, positive=positive)
+    positive = inputs.positive if gives in ("score", "probability", "reasons") else None
+    write_rules(rules, output, to, dialect=to_dialect, output=gives, positive=positive, like=like)
     if json:
         print_json(describe(rules) | {"output": output, "format": written_as})
     else:

@@ -28,6 +28,10 @@ RulesOutput = Annotated[
 TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="Write a CSV file here.")]
 HeldOutFile = Annotated[Path | None, typer.Option(help="Held-out rows, only to report on.")]
 ReportOutput = Annotated[Path | None, typer.Option(help="Write an HTML page here.")]
+LikeFile = Annotated[
+    Path | None,
+    typer.Option(help="The sheet, SQL or DMN of the rules: write it, changed as little as can be."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 RankingName = Annotated[
     str,

@@ -9,6 +9,7 @@ from ruleprune.cli.options import (
     AsJson,
     CostList,
     HeldOutFile,
+    LikeFile,
     RankingName,
     ReportOutput,
     RulesFile,
@@ -55,6 +56,7 @@ def prune(
         ),
     ] = None,
     output: RulesOutput = None,
+    like: LikeFile = None,
     log: Annotated[Path | None, typer.Option(help="Write why each rule went, as CSV.")] = None,
     report: ReportOutput = None,
     by: Annotated[str | None, typer.Option(help="A column by whose groups to compare.")] = None,
@@ -129,7 +131,9 @@ def prune(
     from ruleprune.pruning.catalog import parse_step, parse_value
     from ruleprune.pruning.comparison import comparison_text, evaluations
 
-    check_rules_output(output, rules_file, table, test, validation)
+    if like and not output:
+        raise RulePruneError("--like tells how to write the rules. Name their file with --output.")
+    check_rules_output(None if like else output, rules_file, table, test, validation)
     check_outputs(output, log, report, inputs=(rules_file, table, test, validation))
     steps: list[Any] = [
         *([] if top_attributes is None else [rp.TopAttributes(ranking, top_attributes)]),
@@ -199,7 +203,7 @@ def prune(
             positive=inputs.positive if value else None,
         )
     if output:
-        rp.write_rules(result.rules, output)
+        rp.write_rules(result.rules, output, like=like)
     if log:
         write_table(result.log.rules, log)
     scoring = {"costs": costs, "value": value, "positive": inputs.positive, "by": by}

@@ -68,16 +68,11 @@ class _Source:
         if attribute.expression is None or tuple(columns) != attribute.columns:
             self._warn_of_column_as_value(attribute, columns[attribute.name])
             return columns[attribute.name]
-        from ruleprune.core.expressions import evaluate
+        from ruleprune.core.derived import evaluate  # sqlglot is slow to import.
 
-        cells = evaluate(attribute.expression, columns)
+        cells = evaluate(attribute.expression, columns, attribute.name)
         if cells.dtype.kind == "m" and attribute.dtype != "duration":
-            cells = evaluate(attribute.expression, columns, in_days=True)
-            if cells.dtype.kind == "m":
-                raise RulePruneError(
-                    f"{attribute.expression} is a duration, but is compared with a number. "
-                    "Compare it with INTERVAL 3 DAY, or use date_diff('day', start, end)."
-                )
+            return cells / pd.Timedelta(days=1)  # As in closed - opened > 30.
         return cells
 
     def _warn_of_column_as_value(self, attribute: Attribute, cells: pd.Series) -> None:

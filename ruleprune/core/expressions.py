@@ -1,23 +1,19 @@
 """SQL expressions on the cells of one row, which define derived attributes.
 
-An expression is data, never code. DuckDB runs only what is written anew from a tree that passed
-the allow-list, and has no access to files, the network or its own settings.
+An expression is data, never code. All that is run is written anew from a tree that passed the
+allow-list.
 """
 
 import logging
-import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from itertools import accumulate
 from threading import RLock
 from typing import Any
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
 import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.dialects.duckdb import DuckDB
@@ -64,14 +60,6 @@ _SYNTAX = re.compile(
 )
 _MARK = "ruleprune_"
 _PRECEDENCE = {exp.Add: 1, exp.Sub: 1, exp.Mul: 2, exp.Div: 2, exp.Mod: 2}
-_SETTINGS: dict[str, Any] = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "threads": 1,
-    "lock_configuration": True,
-}
 _FRAMES_PER_BRACKET = 50  # What sqlglot's parser needs of Python's stack.
 _PARSING = RLock()
 
@@ -100,7 +88,7 @@ def parse_sql(text: str, grammar: str = "duckdb") -> Tree:
         if isinstance(node.this, str) and node.this.lower().startswith(_MARK):
             node.set("this", node.this[len(_MARK) :].upper())
     _check_depth(trees[0])
-    return trees[0]
+    return trees[0].transform(_as_typed_date, copy=False) if grammar == "oracle" else trees[0]
 
 
 def tokenize(text: str, grammar: str) -> list[Any]:
@@ -126,6 +114,12 @@ def _mark_calls(tokens: list[Any]) -> None:
         is_call = words[at + 1] == "(" and not is_type and not _SYNTAX.fullmatch(word)
         if word.isidentifier() and (is_call or before == ["EXTRACT", "("]):
             tokens[at].token_type, tokens[at].text = TokenType.VAR, _MARK + word
+
+
+def _as_typed_date(node: Tree) -> Tree:
+    """Undo what sqlglot makes of Oracle's DATE '...' and TIMESTAMP '...'."""
+    kind = {"datestrtodate": "date", "strtotime": "timestamp"}.get(node.key)
+    return exp.cast(node.this, kind) if kind else node
 
 
 def _check_depth(tree: Tree) -> None:
@@ -262,121 +256,16 @@ def first_reading(expression: str | None) -> str | None:
     return expression and readings(expression)[0]
 
 
+def without_guards(expression: str) -> str:
+    """Return an expression for a language in which a division by zero is null anyway."""
+    tree = expression_tree(readings(expression)[0]).copy()
+    for divisor in [each.expression for each in tree.find_all(exp.Div)]:
+        if divisor.name == "NULLIF" and divisor.expressions[1:] == [exp.Literal.number(0)]:
+            divisor.replace(exp.Paren(this=divisor.expressions[0]))
+    return spelling(tree)
+
+
 def columns_in(expression: str) -> tuple[str, ...]:
     """Return the names of the columns that an expression reads."""
     columns = expression_tree(expression).find_all(exp.Column, bfs=False)
     return tuple(dict.fromkeys(column.name for column in columns))
-
-
-def needs_dialect(words: str, where: str = "") -> RulePruneError:
-    """Return the error for SQL whose meaning depends on the database."""
-    return RulePruneError(
-        f"databases disagree on {words[:200]}{where}. Name the one that the rules were written "
-        "for with dialect= (--dialect), or in a first line such as -- dialect: postgres."
-    )
-
-
-def evaluate(
-    expression: str, columns: Mapping[str, pd.Series], in_days: bool = False, name: str = ""
-) -> pd.Series:
-    """Return an expression's value on each row, or its one value if it reads no column.
-
-    pandas holds dates as timestamps or as text. They count as dates if `in_days`, and where the
-    expression means nothing otherwise, as ``closed - opened > 30`` does not. Errors give `name`.
-    """
-    first, *others = readings(expression)
-    name = name or first
-    values = _computed(first, columns, in_days, name)
-    for reading in others:
-        try:
-            differs = _differences(values, _computed(reading, columns, in_days, name))
-        except RulePruneError:  # The SQL cannot be from a database in which it fails.
-            continue
-        if differs.any():
-            cells = (f"{key} is {each.iloc[differs.argmax()]}" for key, each in columns.items())
-            raise needs_dialect(name, f" where {' and '.join(cells)}"[:200] if columns else "")
-    return values
-
-
-def _differences(first: pd.Series, second: pd.Series) -> Any:
-    if first.dtype.kind in "biuf" and second.dtype.kind in "biuf":
-        a, b = (each.to_numpy(float, na_value=np.nan) for each in (first, second))
-        return ~np.isclose(a, b, rtol=1e-12, atol=0, equal_nan=True)
-    are_same = (first == second).fillna(False) | (first.isna() & second.isna())
-    return ~are_same.to_numpy(bool)
-
-
-def _computed(
-    expression: str, columns: Mapping[str, pd.Series], in_days: bool, name: str
-) -> pd.Series:
-    import duckdb
-
-    places = {key: f"c{at}" for at, key in enumerate(columns)}
-    tree = with_columns(expression_tree(expression), lambda key: exp.column(places[key]))
-    with sql_faults():
-        query = f"SELECT {tree.sql('duckdb', copy=False)} AS v FROM cells"
-    try:
-        arrays = {places[key]: _as_arrow(column, in_days) for key, column in columns.items()}
-        with _database().cursor() as cursor:
-            cursor.register("cells", pa.table(arrays or {"c": [0]}))
-            return _as_series(cursor.execute(query).to_arrow_table()["v"])
-    except (duckdb.Error, pa.ArrowException, OverflowError) as error:
-        if isinstance(error, duckdb.BinderException) and not in_days:
-            with suppress(RulePruneError):
-                return _computed(expression, columns, True, name)
-        cause = re.sub(
-            r"^[\w ]+ Error: |\. You might.*| when casting.*", "", str(error).split("\n")[0]
-        )
-        raise RulePruneError(
-            f"{name[:200]} cannot be computed: {cause[:200].rstrip('.')}. Check the types "
-            "and the cells of its columns."
-        ) from error
-
-
-def _as_arrow(column: pd.Series, in_days: bool) -> Any:
-    array = pa.array(column, from_pandas=True)
-    if pa.types.is_dictionary(array.type):
-        array = array.cast(array.type.value_type)
-    if pa.types.is_integer(array.type) and array.type.bit_width < 64:
-        array = array.cast(pa.int64())  # A small type saves memory, and must not overflow.
-    if pa.types.is_timestamp(array.type):
-        # In UTC, as on an attribute's axis.
-        array = array.cast(pa.timestamp("us"), safe=False)
-    if in_days and (pa.types.is_timestamp(array.type) or "string" in str(array.type)):
-        with suppress(ValueError):
-            moments = pd.to_datetime(array.to_pandas(), utc=True, format="ISO8601")
-            array = pa.array(moments).cast(pa.timestamp("us"), safe=False)
-            days = array.cast(pa.date32())
-            return days if days.cast(array.type).equals(array) else array
-    return array
-
-
-def _as_series(array: Any) -> pd.Series:
-    if pa.types.is_decimal(array.type):
-        # By way of text, a decimal becomes the very float that a threshold of its digits is.
-        array = array.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_interval(array.type):
-        spans = array.to_pylist()
-        return pd.Series(
-            [each and (30 * each.months + each.days) * 86_400 * 10**9 + each[2] for each in spans],
-            dtype="timedelta64[ns]",
-        )
-    nullable = {pa.bool_(): pd.BooleanDtype(), pa.int64(): pd.Int64Dtype()}
-    values = array.to_pandas(date_as_object=False, types_mapper=nullable.get)
-    if pa.types.is_floating(array.type):
-        # In DuckDB, NaN (as from 0 / 0) is not missing, but greater than any number.
-        return values.mask(values.isna() & array.is_valid().to_numpy(), np.inf)
-    return values
-
-
-@cache
-def _database() -> Any:
-    """Return an empty database."""
-    import duckdb
-
-    return duckdb.connect(config=_SETTINGS)
-
-
-if hasattr(os, "register_at_fork"):
-    # A forked process would wait for ever for the database's threads, which it does not have.
-    os.register_at_fork(before=_database.cache_clear)

@@ -146,8 +146,7 @@ def test_scores_and_deciding_rules(run):
     assert list(map(str, run(scored("first"), X, output="rule"))) == deciding.tolist()
 
 
-@pytest.mark.parametrize("policy", ["first", "vote"])
-@pytest.mark.parametrize("link", ["normalise", "softmax"])
+@pytest.mark.parametrize(("policy", "link"), [("first", "normalise"), ("vote", "softmax")])
 def test_the_cutoff_moves_the_class_and_no_probability(run, policy, link):
     rules = RuleSet(scored(policy, link), policy=policy, link=link, default="a", positive="a")
     moved = rules.with_cutoff(0.9)

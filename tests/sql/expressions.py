@@ -75,7 +75,7 @@ OF_DIALECTS = {
         "S": "left(S, 1); right(S, 2); concat(S, S); substr(S, -2); dayname(T)",
         "D": "date(T); last_day(T)",
         "T": "date_add(T, INTERVAL 1 DAY); (t - INTERVAL 90 MINUTE); (T + INTERVAL 1 MONTH)",
-        "K": "S <=> S; n; S REGEXP '^a'; BINARY s = 'ab'; s = 12",
+        "K": "S <=> S; n; S REGEXP '^a'; BINARY s = 'ab'; s = 12; n / 3 = 0.3333",
     },
 }
 

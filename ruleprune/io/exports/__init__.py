@@ -7,10 +7,11 @@ rule set to text. None is imported until a file is to be written.
 import inspect
 import pkgutil
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ruleprune.errors import RulePruneError, check_choice, listing
-from ruleprune.files import FilePath, write_text
+from ruleprune.files import FilePath, claim_output, note_input, protecting_inputs, write_text
 from ruleprune.io.suffixes import suffix_of
 from ruleprune.plugins import load_function
 
@@ -65,12 +66,13 @@ def write_rules(
     dialect: str | None = None,
     output: str | None = None,
     positive: Hashable | None = None,
+    like: FilePath | None = None,
 ) -> None:
     """Write a rule set to a file, which appears whole or not at all.
 
     Parameters
     ----------
-    rules : RuleSet
+    rules : RuleSet or Scorecard
     path : str or path
         A further ``.gz`` packs the file.
     format : str or function, optional
@@ -79,15 +81,19 @@ def write_rules(
         ``dmn``, ``sql`` and ``python`` (.py) predict as the set does, without ruleprune. For your
         own format, give a function from a `RuleSet` to text, or its name as ``module:function``.
     dialect : str, optional
-        The database that SQL is for: ``duckdb`` (the default), ``sqlite``, ``postgres``, or any
-        other that sqlglot knows.
-    output : {"class", "score", "probability", "rule"}
-        What SQL and Python return. A vote has a score: a class's sum or, of two classes, its lead
-        over the other. A list has a deciding rule, which is given by its name, else by its id.
-        For a numeric target, ``class`` is the predicted number, and a sum's score is before its
-        link.
+        The database that SQL is for: ``duckdb`` (the default), ``postgres``, ``mysql``,
+        ``sqlite``, ``tsql``, ``snowflake``, ``bigquery``, ``spark`` or ``oracle``. For any other
+        that sqlglot knows, only standard SQL is written.
+    output : {"class", "action", "score", "probability", "rule", "reasons"}, optional
+        What SQL and Python return: by default the class or number, or the action if the rules
+        were read from a query that gave actions. A score is a book's points, a sum before its
+        link, or a class's votes (of two classes, its lead). A list's deciding rule is given by its
+        name, else by its id. The reasons are the texts of `RuleSet.reasons`, at most four.
     positive : label, optional
-        The class whose score or probability it is; of two classes, by default the last.
+        The class whose score, probability or reasons they are; by default ``rules.positive``.
+    like : str or path, optional
+        The workbook, CSV, SQL or DMN file that the rules were read from. It is written anew with
+        as few changes as make it say what the rules do.
 
     Raises
     ------
@@ -121,6 +127,11 @@ def write_rules(
             f"rules must be a RuleSet, not a {type(rules).__name__}. Pass a result's .rules, "
             "an estimator's .rules_, or from_model(model)."
         )
+    if like is not None:
+        if (format, dialect, output, positive) != (None,) * 4:
+            raise RulePruneError("with like=, the file tells how to write. Leave the rest out.")
+        _write_like(rules, Path(path), Path(like))
+        return
     writer = format if callable(format) else _writer(format or output_format(path))
     given = {
         "dialect": dialect,
@@ -137,3 +148,16 @@ def write_rules(
     if not isinstance(text := writer(rules, **options), str):
         raise RulePruneError(f"the format's function must return text, not {type(text).__name__}.")
     write_text(path, text)
+
+
+def _write_like(rules: "RuleSet", path: Path, like: Path) -> None:
+    from ruleprune.io.rules.rewriting import rewrite
+    from ruleprune.io.rules.sql.rewriting import rewritten
+
+    if suffix_of(like) != ".sql":
+        rewrite(rules, like, path)
+        return
+    with protecting_inputs():
+        note_input(like)
+        claim_output(path)
+        write_text(path, rewritten(rules, like))

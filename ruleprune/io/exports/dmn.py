@@ -146,9 +146,10 @@ def _expression(attribute: Attribute, variable_of: dict[str, str]) -> str:
     """Return an input's variable or, for a derived attribute, its arithmetic."""
     if attribute.expression is None:
         return variable_of[attribute.name]
-    from ruleprune.core.expressions import evaluate  # sqlglot is slow to import.
+    from ruleprune.core.derived import evaluate  # sqlglot is slow to import.
+    from ruleprune.core.expressions import without_guards
 
-    text, columns = attribute.expression, attribute.columns
+    text, columns = without_guards(attribute.expression), attribute.columns
     is_plain = (
         attribute.kind == "numeric"
         and attribute.dtype not in feel.TIME_TYPES
@@ -160,7 +161,9 @@ def _expression(attribute: Attribute, variable_of: dict[str, str]) -> str:
             name: pd.Series([0.0, *(1.0 * (name != other) for other in columns)])
             for name in columns
         }
-        if not np.isinf(evaluate(text, probes).to_numpy(float, na_value=np.nan)).any():
+        if not np.isinf(
+            evaluate(attribute.expression, probes).to_numpy(float, na_value=np.nan)
+        ).any():
             return text
     raise RulePruneError(
         f"the DMN export cannot compute {attribute.name!r} as it is computed here. Write SQL, "

@@ -142,6 +142,7 @@ class ReadOptions:
     has_policy: bool = False  # The caller will replace the file's policy.
     base_score: float | Sequence[float] | None = None
     dialect: str | None = None
+    index: int | None = None
     task: str | None = None
     sheet: str | None = None
     cutoff: Any = None

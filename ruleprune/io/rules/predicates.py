@@ -15,6 +15,7 @@ import pandas as pd
 from sqlglot import exp
 
 from ruleprune.core import expressions
+from ruleprune.core.derived import evaluate, needs_dialect
 from ruleprune.core.expressions import Tree
 from ruleprune.core.formula import (
     ALWAYS,
@@ -54,6 +55,7 @@ def _candidates(dialect: str | None) -> list[Dialect]:
         return [named]
     # How text and constants are held is up to a column's type, and no matter of the dialect.
     alike: dict[str, Any] = {"folding": "", "empty_is_null": False, "dates_are_text": False}
+    alike["quotient_digits"] = 0
     return [PLAIN, *(each._replace(has_decimals=True, **alike) for each in DIALECTS.values())]
 
 
@@ -80,7 +82,12 @@ class Translator:
         tree = exp.Paren(this=expressions.parse_sql(text, self.grammar))
         for typed in filter(_BARE_DATE.fullmatch, map(_three_numbers, tree.find_all(*_DATE_SIGNS))):
             raise InputError(f"{typed} would be arithmetic. Write a date as '2024-01-31'.")
-        if query := tree.find(exp.Query, exp.Window, exp.Dot):
+        if window := tree.find(exp.Window):
+            raise InputError(
+                f"{window.sql(self.grammar)[:80]!r} is not allowed in a condition, as it needs "
+                "other rows. Give it a name in the query, and add that column to the table."
+            )
+        if query := tree.find(exp.Query, exp.Dot):
             raise expressions.not_allowed(query, self.grammar)
         mark_units(tree)
         for column in list(tree.find_all(exp.Column, bfs=False)):
@@ -173,6 +180,8 @@ class Translator:
         if isinstance(node, exp.Is) and node.expression == exp.true():
             # On one attribute, this need be no attribute of its own.
             tests = list(tests_in(truth := self._formula(node.this.copy())))
+            if tests and not any(each.values for each in tests):  # These are never unknown.
+                return truth
             if len({each.name for each in tests}) == 1 and all(each.values for each in tests):
                 return all_of([truth, _negated(Test(tests[0].name, "is missing"))])
         if isinstance(node, exp.Column):
@@ -257,12 +266,12 @@ class Translator:
                 name, expression, self._X.head(None if len(readings) > 1 else _SAMPLE_ROWS)
             )
         elif len(readings) > 1 and not self._kinds and _SURELY_DIFFERS.search(name):
-            raise expressions.needs_dialect(name)
+            raise needs_dialect(name)
         return name, expression
 
     def _computed(self, name: str, expression: str, X: pd.DataFrame) -> pd.Series:
         columns = {column: X[column] for column in expressions.columns_in(expression)}
-        return expressions.evaluate(expression, columns, name=name)
+        return evaluate(expression, columns, name=name)
 
     def _value(self, node: Tree, terms: Sequence[Term]) -> Any:
         """Return the value of an expression that reads no column, or None for NULL."""
@@ -274,7 +283,7 @@ class Translator:
                 return pd.Timestamp(first.text)
             return first.text == "TRUE" if first.kind == "boolean" else first.text
         words = expressions.spelling(node, self.grammar)
-        value = expressions.evaluate(_expression(terms), {}, name=words).iloc[0]
+        value = evaluate(_expression(terms), {}, name=words).iloc[0]
         return None if pd.isna(value) else plain(value)
 
     def _note(self, name: str, expression: str | None, kind: str, values: list[Any]) -> None:

@@ -46,7 +46,11 @@ class RuleFile:
         options: ReadOptions,
         index: int | None,
     ) -> None:
-        self._path, self.options, self._index = path, replace(options, path=path), index
+        self._path, self.options, self._index = (
+            path,
+            replace(options, path=path, index=index),
+            index,
+        )
         if options.headings and not format:  # They are those of a sheet of rules.
             format = "excel" if text is None else "csv"
         self.text, self.rows = text, list[GridRow]()

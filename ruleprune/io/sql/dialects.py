@@ -22,6 +22,7 @@ class Dialect(NamedTuple):
     has_decimals: bool = True  # 0.1 is exact, and no float.
     has_truths: bool = True  # A condition is a value too.
     has_infinity: bool = False  # 1 / 0 and ln(-1) are greater than any number, and not unknown.
+    quotient_digits: int = 0  # To how many a quotient of whole numbers is rounded, if it is.
     escape: str = ""  # In a pattern of LIKE.
     folding: str = ""  # What is left of the text `s` when it is compared.
     empty_is_null: bool = False
@@ -37,11 +38,18 @@ DIALECTS = {
     for each in (
         DUCKDB,
         Dialect("postgres", "PostgreSQL", divides_whole=True, escape="\\"),
-        Dialect("mysql", "MySQL", escape="\\", folding="strip_accents(lower(s))", quotes="``"),
+        Dialect(
+            "mysql",
+            "MySQL",
+            escape="\\",
+            folding="strip_accents(lower(s))",
+            quotes="``",
+            quotient_digits=4,
+        ),
         # SQLite takes a name in double quotes for text if the table lacks it.
         Dialect("sqlite", "SQLite", True, has_decimals=False, dates_are_text=True, quotes="``"),
         Dialect("tsql", "SQL Server", True, has_truths=False, folding="lower(s)", quotes="[]"),
-        Dialect("snowflake", "Snowflake"),
+        Dialect("snowflake", "Snowflake", quotient_digits=6),
         Dialect("bigquery", "BigQuery", has_decimals=False, escape="\\", quotes="``"),
         Dialect("spark", "Spark", escape="\\", quotes="``"),
         Dialect("oracle", "Oracle", has_truths=False, empty_is_null=True),

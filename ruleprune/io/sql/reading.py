@@ -114,6 +114,11 @@ class Reader:
         """Return the sides of a comparison as the database compares them."""
         as_duration = any(isinstance(each.unnest(), exp.Interval) for each in nodes)
         terms = [self.term(each, as_duration) for each in nodes]
+        if digits := self.dialect.quotient_digits:
+            terms = [
+                call("ROUND", each, constant(digits)) if _is_exact_quotient(node, each) else each
+                for node, each in zip(nodes, terms, strict=True)
+            ]
         try:
             return self._compared(terms, sign)
         except UnsupportedError as error:
@@ -339,7 +344,7 @@ class Reader:
             trimmed = (
                 t._replace(text=t.text.rstrip(" "))
                 if t.is_constant
-                else call("RTRIM", t, constant(" "))
+                else call("RTRIM", t.args[0] if t.op in ("LOWER", "UPPER") else t, constant(" "))
                 for t in terms
             )
             return list(map(self._folded, trimmed))
@@ -348,6 +353,8 @@ class Reader:
     def _folded(self, text: Term) -> Term:
         if not self.dialect.folding:
             return text
+        if text.op in ("LOWER", "UPPER"):
+            return self._folded(text.args[0])
         if text.is_constant and text.text.isascii():
             return constant(text.text.lower())
         return self.expand(self.dialect.folding, s=text)
@@ -609,6 +616,8 @@ class Reader:
     # Functions.
 
     def _function(self, name: str, nodes: Sequence[Tree]) -> Term:
+        if any(isinstance(each, exp.Star | exp.Distinct) for each in nodes):
+            raise UnsupportedError
         is_part = name in ("extract", "date_part", "datepart", "epoch")
         terms = [
             constant(each.name) if isinstance(each, exp.Var) else self.term(each, is_part)
@@ -772,6 +781,11 @@ def _as_call(node: Tree) -> tuple[str, list[Tree]]:
         case _:
             raise UnsupportedError
     return name, [node.args[part] for part in parts if node.args.get(part)]
+
+
+def _is_exact_quotient(node: Tree, term: Term) -> bool:
+    is_quotient = isinstance(node.unnest(), exp.Div) and term.op == "/"
+    return is_quotient and term.args[0].kind == "integer" and term.args[1].kind in EXACT
 
 
 def _is_in_year(argument: Tree) -> bool:

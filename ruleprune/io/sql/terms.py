@@ -173,6 +173,6 @@ def kinds_in(schema: Schema) -> Kinds:
     for each in schema.attributes:
         if each.kind == "numeric":
             kinds[each.name] = _OF_DTYPES.get(each.dtype or "", "number")
-        elif each.values:
-            kinds[each.name] = kind_of_cells(pd.Series(each.values, dtype=object))
+        elif each.values and not each.expression:
+            kinds[each.name] = _INFERRED.get(pd.api.types.infer_dtype(each.values[:1000]))
     return kinds

@@ -19,6 +19,7 @@ from ruleprune.io.sql.reading import (
     is_in_domain,
     mark_units,
     may_be_zero,
+    seconds,
 )
 from ruleprune.io.sql.terms import (
     DATES,
@@ -317,7 +318,10 @@ def term_of(attribute: Attribute, kinds: Kinds, divides_whole: bool = False) -> 
     own = next((each for each in known if divides_whole and " // " in each), known[0])
     tree = expression_tree(own).copy()
     mark_units(tree)
-    return Reader(DUCKDB, kinds).term(tree, as_duration=attribute.dtype == "duration")
+    term = Reader(DUCKDB, kinds).term(tree, as_duration=attribute.dtype == "duration")
+    if term.kind == "duration" and attribute.dtype != "duration":  # As in closed - opened > 30.
+        return call("/", seconds(term), constant(SECONDS["day"]))
+    return term
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from typing import Any
 from sqlglot import exp
 
 from ruleprune.core.builder import unpack_rules
+from ruleprune.core.condition import Condition
 from ruleprune.core.expressions import (
     parse_sql,
     readings,
@@ -41,6 +42,7 @@ _OPERATORS = {"!=": "<>", "is missing": "IS NULL", "is present": "IS NOT NULL"}
 _TRUTHS: dict[Hashable, tuple[str, str]] = {"true": ("true", "1"), "false": ("false", "0")}
 # Beside a FLOAT column, DuckDB would round a larger whole number to single precision.
 _LARGEST_PLAIN = 2**24
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _SUM = 5  # How tightly a sum binds, which is enough for a side of a comparison.
 
 
@@ -80,6 +82,8 @@ class OwnWords:
         self._source = rule.meta.get("dialect") or None
         self._is_named = self._source not in (None, UNNAMED)
         self.dialect = find_dialect(self._source or "") if self._is_named else DUCKDB
+        has_backticks = self._source == UNNAMED and "`" in self._text
+        self._grammar = "spark" if has_backticks else self.dialect.name
 
     def are_in(self, dialect: Dialect) -> bool:
         """Tell whether the words were written for a database."""
@@ -110,60 +114,79 @@ class OwnWords:
 
     def edited(self) -> str | None:
         """Return the words with today's thresholds, if that makes them say what the rule does."""
-        text, said = self._text, self._read(self._text)
+        text, said, known = self._text, self.read(), self._kinds
+        # A schema knows less of dates than the table did, and more than a file without one.
+        days = {name: "date" if kind == "timestamp" else kind for name, kind in known.items()}
+        for kinds in (days, dict.fromkeys(known), known):
+            if said != self._rule:
+                self._kinds = kinds
+                said = self.read()
         if said is None or said == self._rule:
             return None if said is None else text
         wanted = self._thresholds(self._rule)
         # From the end, so that the places of the other constants stay.
-        for start, end in reversed(self._constants):
-            wrong = self._thresholds(said) ^ wanted
-            for name, value in sorted(wrong & wanted):
-                number = as_time(value, self._schema[name].dtype)
-                new = f"'{number}'".replace("T", " ") if isinstance(number, Time) else None
-                trial = text[:start] + (new or repr(number).removesuffix(".0")) + text[end:]
-                read = self._read(trial)
+        for start, end in reversed(constants_in(text, self._grammar)):
+            present = set(self._thresholds(said))
+            for number in sorted(wanted.keys() - present):
+                trial = text[:start] + wanted[number] + text[end:]
+                read = self.read(trial)
                 if read is not None and _is_nearer(
-                    self._thresholds(read), self._thresholds(said), wanted
+                    set(self._thresholds(read)), present, set(wanted)
                 ):
                     text, said = trial, read
                     break
         return text if said == self._rule else None
 
-    @cached_property
-    def _constants(self) -> list[tuple[int, int]]:
-        """Where the numbers, with their signs, and the dates stand in the text."""
-        places = []
-        for before, token in pairwise([None, *tokenize(self._text, self.dialect.name)]):
-            assert token is not None
-            kind = token.token_type.name
-            if kind == "NUMBER" or (kind == "STRING" and MOMENT.fullmatch(token.text)):
-                places.append((token.start, token.end + 1))
-            if kind == "NUMBER" and before and before.text == "-":
-                places.insert(-1, (before.start, token.end + 1))
-        return places
-
     def _translator(self, dialect: str | None) -> Translator:
-        return Translator(None, dialect, self._kinds or {"": None})
+        translator = Translator(None, dialect, self._kinds or {"": None})
+        if dialect == self._source:
+            translator.grammar = self._grammar
+        return translator
 
-    def _read(self, text: str) -> Rule | None:
+    def read(self, text: str | None = None) -> Rule | None:
+        """Return the rule that the words, or some others, stand for."""
+        text = self._text if text is None else text
+        translator = self._translator(self._source)
+
+        def condition(test: Test) -> Condition:
+            is_gone = test.name not in self._schema and test.name in translator.inferred
+            return resolve(test, (translator.inferred if is_gone else self._schema)[test.name])
+
         with suppress(RulePruneError):
-            formula = self._translator(self._source).read(text)
-            splitter = Splitter(
-                lambda test: resolve(test, self._schema[test.name]), len(text), False
-            )
-            if bodies := splitter.alternatives(formula):
+            if bodies := Splitter(condition, len(text), False).alternatives(translator.read(text)):
                 return Rule(bodies, self._rule.conclusion, linear=self._rule.linear)
         return None
 
-    def _thresholds(self, rule: Rule) -> set[tuple[str, float]]:
-        return {
-            (each.attribute, to_seconds(end))
-            for each in rule.conditions
-            if self._schema[each.attribute].kind == "numeric"
-            for interval in each.as_intervals()
-            for end in interval[:2]
-            if math.isfinite(end)
-        }
+    def _thresholds(self, rule: Rule) -> dict[tuple[str, float], str]:
+        """Return a rule's numbers, each with what it is a number of, and how SQL spells them."""
+        found = {}
+        for each in rule.conditions:
+            is_known = each.attribute in self._schema
+            attribute = self._schema[each.attribute] if is_known else None
+            if attribute and attribute.kind == "numeric":
+                ends = (to_seconds(end) for span in each.as_intervals() for end in span[:2])
+                for end in filter(math.isfinite, ends):
+                    value = as_time(end, attribute.dtype)
+                    text = f"'{value}'".replace("T", " ") if isinstance(value, Time) else repr(end)
+                    found[each.attribute, end] = text.removesuffix(".0")
+            elif not attribute or attribute.expression:  # As the 3 in amount > 3 * usual.
+                shape = _NUMBER.sub("#", each.attribute)
+                for at, text in enumerate(_NUMBER.findall(each.attribute)):
+                    found[f"{at} {shape}", float(text)] = text
+        return found
+
+
+def constants_in(text: str, grammar: str, with_signs: bool = True) -> list[tuple[int, int]]:
+    """Return where the numbers and the dates stand in some SQL."""
+    places = []
+    for before, token in pairwise([None, *tokenize(text, grammar)]):
+        assert token is not None
+        kind = token.token_type.name
+        if kind == "NUMBER" and with_signs and before and before.text == "-":
+            places.append((before.start, token.end + 1))
+        if kind == "NUMBER" or (kind == "STRING" and MOMENT.fullmatch(token.text)):
+            places.append((token.start, token.end + 1))
+    return places
 
 
 def _is_nearer(new: set[Any], old: set[Any], wanted: set[Any]) -> bool:
