@@ -1,18 +1,19 @@
-"""DomLEM (Greco, Matarazzo, Słowiński and Stefanowski 2000).
+"""DomLEM (Greco et al. 2000) and VC-DomLEM (Błaszczyński, Słowiński and Szeląg 2011).
 
 On noisy numbers a rule takes hundreds of steps that shed a few rows each. A step reads the rows
 that it sheds, and all others only as bitsets, from the best rank to the worst.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from fractions import Fraction
+from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
 
 from inducers.dominance import union_rules
 from inducers.sorted_rows import RowBits, SortedRows, bits_before, from_lowest, narrow
-from ruleprune import RuleClassifier, RuleSet
+from ruleprune import RuleClassifier, RulePruneError, RuleSet
 from ruleprune.induction import (
     MISSING,
     ONE,
@@ -23,6 +24,7 @@ from ruleprune.induction import (
     Ints,
     RankedTable,
     Words,
+    cones,
     count_bits,
     exact_share,
     kernel,
@@ -100,33 +102,106 @@ Body = dict[int, int]  # The rank to reach on each attribute.
 class DominanceCover:
     """Covers the upward unions of one table, which must be given from the smallest on."""
 
-    def __init__(self, table: RankedTable, consistency: Fraction) -> None:
+    def __init__(self, table: RankedTable) -> None:
         self._ranks, self._ordered = np.ascontiguousarray(table.ranks.T), table.signs != 0
-        self._best_first = SortedRows.of(np.where(self._ranks == MISSING, np.nan, -self._ranks))
-        self._consistency = consistency.numerator, consistency.denominator
         self._n_firing = np.zeros(len(table.labels), np.int64)
 
-    def rules(self, lower: Bools, union: Bools) -> list[Body]:
-        """Return the bodies that, with those for smaller unions, just cover the `lower` rows."""
-        table, waiting, found = self._best_first, lower.copy(), []
+    def by_membership(self, lower: Bools, union: Bools, consistency: Fraction) -> list[Body]:
+        """Cover the `lower` rows by rules that have at least a confidence."""
+        table, level = self._best_first, (consistency.numerator, consistency.denominator)
         bits, by_row, by_rank = RowBits(table), pack(union), pack(union[table.rows[0]])
-        while waiting.any():
-            attributes, rows = grow(
-                table, self._ordered, bits.of(waiting), by_rank, self._consistency
-            )
+
+        def next_rule(waiting: Bools) -> tuple[Body, Ints]:
+            attributes, rows = grow(table, self._ordered, bits.of(waiting), by_rank, level)
             ranks = self._ranks[attributes, rows]
             body = dict(zip(attributes.tolist(), ranks.tolist(), strict=True))
-            body, covered = self._shortened(body, by_row)
+            return self._shortened(body, by_row, level)
+
+        return self._cover(lower, next_rule)
+
+    def by_epsilon(self, lower: Bools, union: Bools, epsilon: Fraction) -> list[Body]:
+        """Cover them by rules that cover at most a share of the rows outside the union.
+
+        Those must also lie in the positive region: the cones of the `lower` rows.
+        """
+        rows, outside = self._ranks.T, ~union
+        corners = rows[lower]
+        hits = cones(corners, self._ordered, rows).first_hits(np.arange(len(corners)))
+        # A row outside the positive region is by itself too many.
+        most_wrong = int(epsilon * int(outside.sum()))
+        faults = outside * np.where(hits >= 0, 1, most_wrong + 1)
+
+        def next_rule(waiting: Bools) -> tuple[Body, Ints]:
+            body = self._grown_by_epsilon(waiting, outside, faults, most_wrong)
+            return self._generalised(body, lower, faults, most_wrong)
+
+        return self._cover(lower, next_rule)
+
+    @cached_property
+    def _best_first(self) -> SortedRows:
+        return SortedRows.of(np.where(self._ranks == MISSING, np.nan, -self._ranks))
+
+    def _cover(self, lower: Bools, next_rule: Callable[[Bools], tuple[Body, Ints]]) -> list[Body]:
+        """Return the bodies that, with those for smaller unions, just cover the `lower` rows."""
+        waiting, found = lower.copy(), []
+        while waiting.any():
+            body, covered = next_rule(waiting)
             waiting[covered] = False
             self._n_firing[covered] += 1
             found.append((body, covered))
         found.sort(key=lambda rule: np.count_nonzero(lower[rule[1]]))
         return [body for body, rows in found if not self._withdraw_if_spare(rows, lower)][::-1]
 
-    def _shortened(self, body: Body, union: Words) -> tuple[Body, Ints]:
+    def _grown_by_epsilon(
+        self, waiting: Bools, outside: Bools, faults: Ints, most_wrong: int
+    ) -> Body:
+        """Add the condition that leaves the fewest rows outside, then the most that wait."""
+        body: Body = {}
+        wanted, wrong = np.flatnonzero(waiting), np.flatnonzero(outside)
+        while not body or faults[wrong].sum() > most_wrong:
+            offers = []
+            for at, ranks in enumerate(self._ranks):
+                own, theirs = np.sort(ranks[wanted]), np.sort(ranks[wrong])
+                if len(levels := np.unique(own[own != MISSING])):
+                    n_wrong, n_wanted = (self._n_meeting(at, it, levels) for it in (theirs, own))
+                    best = np.lexsort((-n_wanted, n_wrong))[0]
+                    offers.append((n_wrong[best], -n_wanted[best], at, int(levels[best])))
+            *_, at, rank = min(offers)
+            body[at] = rank
+            meets = self._meets(at, rank)
+            wanted, wrong = wanted[meets[wanted]], wrong[meets[wrong]]
+        return body
+
+    def _n_meeting(self, at: int, rising: Ints, levels: Ints) -> Ints:
+        ends = len(rising) if self._ordered[at] else np.searchsorted(rising, levels, "right")
+        return ends - np.searchsorted(rising, levels)
+
+    def _generalised(
+        self, body: Body, lower: Bools, faults: Ints, most_wrong: int
+    ) -> tuple[Body, Ints]:
+        """Drop the conditions that the rule can spare, then lower its thresholds; give its rows."""
+        masks = {at: self._meets(at, rank) for at, rank in sorted(body.items())}
+
+        def without(at: int) -> Bools:
+            others = (mask for other, mask in masks.items() if other != at)
+            return reduce(np.logical_and, others, np.ones(len(lower), bool))
+
+        for at in list(masks):
+            if len(masks) > 1 and faults[without(at)].sum() <= most_wrong:
+                del masks[at], body[at]
+        for at in filter(self._ordered.__getitem__, masks):
+            rows = np.flatnonzero(without(at) & (self._ranks[at] != MISSING))
+            ranks = self._ranks[at, rows]
+            # The faults at each rank or above, and the lowest rank of a `lower` row that allows.
+            above = np.cumsum(np.bincount(ranks, faults[rows])[::-1])[::-1]
+            body[at] = int(ranks[lower[rows] & (above[ranks] <= most_wrong)].min())
+            masks[at] = self._meets(at, body[at])
+        return body, np.flatnonzero(without(-1))
+
+    def _shortened(self, body: Body, union: Words, level: tuple[int, int]) -> tuple[Body, Ints]:
         """Drop conditions, the earliest first, while the rule stays consistent; give its rows."""
         blocks = pack(np.array([self._meets(*condition) for condition in body.items()]))
-        least, whole = self._consistency
+        least, whole = level
         while len(body) > 1:
             so_far = np.bitwise_and.accumulate(blocks)
             failing_at_most_one = np.bitwise_and.reduce(so_far[:-1] | blocks[1:])
@@ -159,9 +234,14 @@ class DomLEM(RuleClassifier):
     ----------
     directions : {"auto", "gain", "cost", "unordered"}, or a mapping of column to those
         As in `DRSA`.
-    consistency : float
-        A row is in a union's lower approximation if it is in the union, and so is this share of
-        the rows that are at least as good. It is also the least confidence of a rule.
+    consistency : float or "auto"
+        The least rough membership. A row is in a union's lower approximation if it is in the union,
+        and so is this share of the rows that are at least as good; a rule has at least this
+        confidence. "auto" is 1, as in the paper, unless noise leaves under half of a union in its
+        approximation; then it is, for that union, the highest of 0.95, 0.9, ..., 0.5 that does not.
+    epsilon : float, optional
+        Run VC-DomLEM instead. A row's cone, and a rule, may cover at most this share of the rows
+        outside the union, and a rule grows by the condition that leaves the fewest of those.
     nominal : list of str, or "all"
         Numeric columns that hold codes.
 
@@ -179,25 +259,42 @@ class DomLEM(RuleClassifier):
     def __init__(
         self,
         directions: Directions = "auto",
-        consistency: float = 1.0,
+        consistency: float | str = "auto",
         *,
+        epsilon: float | None = None,
         nominal: Collection[str] | str = (),
     ) -> None:
         self.directions, self.consistency, self.nominal = directions, consistency, nominal
+        self.epsilon = epsilon
 
     def induce(self, X: pd.DataFrame, y: pd.Series) -> RuleSet:
         """Return the rules: "at most" ones first, then the stronger conclusion, then the larger."""
-        consistency = exact_share("consistency", self.consistency)
+        level = None if self.consistency == "auto" else exact_share("consistency", self.consistency)
+        epsilon = None if self.epsilon is None else exact_share("epsilon", self.epsilon)
+        if epsilon is not None and level not in (None, 1):
+            raise RulePruneError("consistency and epsilon are two measures of one thing. Give one.")
         encoded, table = EncodedTable.of(X, y, self.nominal).ranked(self.directions)
         unions, bodies = [], []
         for sign, side in ((-1, table.mirrored()), (1, table)):
-            lower = side.lower_approximations(consistency)
-            cover = DominanceCover(side, consistency)
-            for union in track(range(len(lower) - 1, 0, -1), "Covering unions", len(lower) - 1):
-                found = cover.rules(lower[union], side.labels >= union)
+            cover, n_classes = DominanceCover(side), side.n_classes
+            for union in track(range(n_classes - 1, 0, -1), "Covering unions", n_classes - 1):
+                rows = side.labels >= union
+                if epsilon is None:
+                    own = _usual_level(side, union) if level is None else level
+                    found = cover.by_membership(side.lower_approximations(own)[union], rows, own)
+                else:
+                    lower = side.lower_approximations(epsilon=epsilon)[union]
+                    found = cover.by_epsilon(lower, rows, epsilon) if lower.any() else []
                 unions += [sign * union] * len(found)
                 bodies += found
         conditions = [condition for body in bodies for condition in sorted(body.items())]
         attributes, ranks = np.array(conditions, np.int64).reshape(-1, 2).T
         lengths = np.array(list(map(len, bodies)), np.int64)
         return union_rules(encoded, table, np.array(unions, np.int64), lengths, attributes, ranks)
+
+
+def _usual_level(table: RankedTable, union: int) -> Fraction:
+    """Return the highest level at which half of a union's rows are in its lower approximation."""
+    counts = table.union_counts[:, (table.labels >= union)]
+    twentieths = np.sort(20 * counts[union] // counts[0])
+    return Fraction(max(int(twentieths[len(twentieths) // 2]), 10), 20)

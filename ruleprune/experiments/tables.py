@@ -14,7 +14,12 @@ import pandas as pd
 from sklearn import model_selection
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.frames import in_given_order, labelled_rows, require_two_classes
+from ruleprune.core.frames import (
+    declared_weights,
+    in_given_order,
+    labelled_rows,
+    require_two_classes,
+)
 from ruleprune.core.schema import usual_positive
 from ruleprune.core.task import CLASSIFICATION, Task
 from ruleprune.datasets import FOLDER
@@ -98,6 +103,11 @@ def load_table(entry: Any, folder: Path, task: Task) -> StudyTable:
         options["metadata"] = folder / options["metadata"]
     options["task"] = task
     X, y = _rows("data", given.get("data"), folder, options)
+    if declared_weights(X) is not None:
+        raise RulePruneError(
+            "its rows have weights, and a study's splits and tests count each row once. Give rows "
+            "without weights, such as X.reset_index(drop=True) in Python."
+        )
     if "classes" in given:
         y = in_given_order(y, given["classes"])
     marks = {key: given[key] for key in ("groups", "folds") if key in given}

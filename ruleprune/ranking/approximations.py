@@ -9,6 +9,7 @@ import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -96,8 +97,9 @@ class RankedTable:
             ranks[:, at] = np.append(best, MISSING)[ranks[:, at]]
         return replace(self, ranks=ranks)
 
+    @cached_property
     def union_counts(self) -> Ints:
-        """Count, classes by rows, the rows of each row's cone that are of at least that class."""
+        """Classes by rows: how many rows of each row's cone are of at least that class."""
         by_class = cone_counts(self.ranks, self.signs != 0, self.labels)
         return np.cumsum(by_class[::-1], axis=0)[::-1]
 
@@ -105,7 +107,7 @@ class RankedTable:
         self, consistency: Fraction = Fraction(1), epsilon: Fraction | None = None
     ) -> Bools:
         """Tell, classes by rows, which rows are in the lower approximation of "at least" each."""
-        counts, unions = self.union_counts(), self.labels >= np.arange(self.n_classes)[:, None]
+        counts, unions = self.union_counts, self.labels >= np.arange(self.n_classes)[:, None]
         lower = _lower(unions, counts, counts[0], consistency, epsilon)
         return lower & (self.ranks != MISSING).any(axis=1)
 
@@ -117,7 +119,7 @@ class RankedTable:
             return counts[self.labels, rows] == counts.sum(axis=0)
         consistent = np.ones(len(rows), bool)
         for side in (self, self.mirrored()):
-            counts = side.union_counts()
+            counts = side.union_counts
             consistent &= counts[side.labels, rows] == counts[0]
         return consistent
 

@@ -1,5 +1,6 @@
 import operator
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -28,14 +29,18 @@ def ordered_tables(draw):
     return X.mask(rng.random(X.shape) < rng.choice([0, 0.2])), y, directions
 
 
-def lower_approximation(X, union, directions, upward, consistency):
+def cones_of(X, directions, upward):
     def in_cone(other, row):
         better, worse = (other, row) if upward else (row, other)
         known = [name for name in X if pd.notna(row[name])]
         return all(AS_GOOD[directions[name]](better[name], worse[name]) for name in known)
 
     rows = X.to_dict("records")
-    cones = [union[[in_cone(other, row) for other in rows]] for row in rows]
+    return np.array([[in_cone(other, row) for other in rows] for row in rows])
+
+
+def lower_approximation(X, union, directions, upward, consistency):
+    cones = [union[cone] for cone in cones_of(X, directions, upward)]
     consistent = [int(cone.sum()) >= consistency * len(cone) for cone in cones]
     return union & consistent & X.notna().any(axis=1).to_numpy()
 
@@ -80,6 +85,35 @@ def test_repeating_every_row_changes_no_rule(table, level, times):
     rows = np.tile(np.arange(len(y)), times)
     repeated = DomLEM(directions, level).fit(X.iloc[rows], y[rows]).rules_
     assert list(repeated) == list(DomLEM(directions, level).fit(X, y).rules_)
+
+
+@given(ordered_tables(), st.sampled_from(["0", "0.1", "0.3"]))
+def test_by_epsilon_rules_cover_each_approximation_within_its_positive_region(table, level):
+    X, y, directions = table
+    rules = list(DomLEM(directions, epsilon=float(level)).fit(X, y).rules_)
+    fired, classes = oracles.coverage(rules, X), sorted(set(y))
+    for cut, upward in product(range(1, len(classes)), (True, False)):
+        labels = set(classes[cut:] if upward else classes[:cut])
+        union, cones = np.isin(y, list(labels)), cones_of(X, directions, upward)
+        most_wrong = Fraction(level) * int((~union).sum())
+        lower = union & X.notna().any(axis=1) & ((cones & ~union).sum(axis=1) <= int(most_wrong))
+        end = classes[-1] if upward else classes[0]
+        enough = [rule.conclusion <= labels and end in rule.conclusion for rule in rules]
+        assert fired[lower][:, np.array(enough, bool)].any(axis=1).all()
+        for rule, covered in zip(rules, fired.T, strict=True):
+            if rule.conclusion == labels:
+                assert int((covered & ~union).sum()) <= most_wrong
+                assert cones[lower].any(axis=0)[covered & ~union].all()
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_noise_does_not_leave_one_class_for_all(n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(3000, 3))
+    truth = X.sum(axis=1) * n_classes // 10
+    y = np.where(rng.random(len(X)) < 0.15, rng.integers(n_classes, size=len(X)), truth)
+    assert len(set(DomLEM(consistency=1.0).fit(X, y).predict(X))) < n_classes
+    assert DomLEM().fit(X, y).score(X, truth) > 0.8
 
 
 def test_a_lower_level_of_consistency_passes_over_an_exception():
