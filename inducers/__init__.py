@@ -1,4 +1,4 @@
-"""Rule inducers: scikit-learn classifiers whose ``rules_`` is a `ruleprune.RuleSet`.
+"""Rule inducers: scikit-learn estimators whose ``rules_`` is a `ruleprune.RuleSet`.
 
 The names in ``__all__`` are the public interface; ``__init__.pyi`` lists them.
 """

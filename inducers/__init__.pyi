@@ -1,6 +1,7 @@
 from .association_rules import ClassAssociationRules as ClassAssociationRules
 from .domlem import DomLEM as DomLEM
 from .drsa import DRSA as DRSA
+from .itemsets import AssociationRules as AssociationRules
 from .lem2 import LEM2 as LEM2
 from .lem2 import MODLEM as MODLEM
 from .prism import EDRI as EDRI

@@ -18,6 +18,7 @@ from .experiments.results import Results as Results
 from .experiments.results import read_results as read_results
 from .experiments.run import run_experiment as run_experiment
 from .experiments.study import Study as Study
+from .io.baskets import read_baskets as read_baskets
 from .io.exports import write_rules as write_rules
 from .io.load import load as load
 from .io.rules import read_rules as read_rules
@@ -60,6 +61,7 @@ from .pruning.steps.attributes import TopAttributes as TopAttributes
 from .pruning.steps.attributes import TopQM as TopQM
 from .pruning.steps.attributes import WithinReduct as WithinReduct
 from .pruning.steps.automatic import Automatic as Automatic
+from .pruning.steps.baskets import CoverBaskets as CoverBaskets
 from .pruning.steps.cover import Cover as Cover
 from .pruning.steps.optimal import Optimal as Optimal
 from .pruning.steps.redundancy import DropRedundant as DropRedundant

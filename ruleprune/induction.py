@@ -4,6 +4,7 @@
 `EncodedTable`           training rows as arrays, and the way from arrays back to a `RuleSet`
 `Bodies`                 the IF parts of many rules, in columns, with their `ConditionTable`
 `RankedTable`, `cones`   rows as ranks, with their rough approximations
+`Baskets`, `item_rules`  baskets as bitsets, and the way from sets of items to a `RuleSet`
 `kernel`, `inlined`      compile a function with numba; `in_parallel` runs kernels on all cores
 `pack`, `popcount`, ...  sets of rows as bitsets, 64 rows to a word
 `hitting_sets`, ...      the minimal hitting sets of a family of bitsets
@@ -19,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.binning.cuts import Discretise, find_cuts, midpoints
+from ruleprune.core.baskets import Baskets, basket_frame
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.counts import Counts
 from ruleprune.core.dataset import Dataset
@@ -28,7 +30,16 @@ from ruleprune.core.packed import PackedRules
 from ruleprune.core.policies import find_policy
 from ruleprune.core.ruleset import RuleSet, rule_set
 from ruleprune.core.schema import Schema
-from ruleprune.engine.arrays import Bools, Floats, Ints, Words, distinct_rows, offsets_of, owners
+from ruleprune.engine.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Words,
+    distinct_rows,
+    gather,
+    offsets_of,
+    owners,
+)
 from ruleprune.engine.bits import (
     ONE,
     ZERO,
@@ -54,11 +65,13 @@ from ruleprune.engine.threads import in_parallel, inlined, kernel
 from ruleprune.errors import check_choice, check_count, suggestion, warn
 from ruleprune.progress import track
 from ruleprune.ranking.approximations import MISSING, RankedTable, cone_counts, cones, exact_share
+from ruleprune.sources.item_rules import item_rules
 
 __all__ = ["Bodies", "ConditionTable", "Discretise", "EncodedTable", "midpoints"]
 __all__ += ["MISSING", "Directions", "RankedTable", "cone_counts", "cones"]
+__all__ += ["Baskets", "basket_frame", "item_rules"]
 __all__ += ["in_parallel", "inlined", "kernel", "track"]
-__all__ += ["Bools", "Floats", "Ints", "Words", "distinct_rows", "offsets_of", "owners"]
+__all__ += ["Bools", "Floats", "Ints", "Words", "distinct_rows", "gather", "offsets_of", "owners"]
 __all__ += ["ONE", "ZERO", "bit", "list_bits", "lowest_bit", "n_bits", "popcount"]
 __all__ += ["count_bits", "n_words", "pack", "unpack"]
 __all__ += ["edge_bitsets", "hitting_sets", "is_subset", "minimal_edges", "stays_minimal"]

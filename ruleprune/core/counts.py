@@ -18,7 +18,8 @@ class Counts:
 
     `n_rows` can exceed the sum of `class_sizes`: a table may hold classes that the schema lacks.
     A row counts as its weight. For a numeric target, every covered row supports its rule, and
-    `means` and `spreads` are of the target on those rows.
+    `means` and `spreads` are of the target on those rows. For items, `concluded` has the baskets
+    that hold each rule's conclusion.
     """
 
     covered: Totals
@@ -27,6 +28,7 @@ class Counts:
     n_rows: float | None = None
     means: Floats | None = None
     spreads: Floats | None = None
+    concluded: Totals | None = None
 
     @classmethod
     def unknown(cls, n_rules: int) -> Self:
@@ -48,14 +50,17 @@ class Counts:
 
     def take(self, rules: Ints) -> Self:
         """Return the chosen rules' counts."""
-        held = {name: getattr(self, name) for name in ("covered", "support", "means", "spreads")}
+        names = "covered", "support", "means", "spreads", "concluded"
+        held = {name: getattr(self, name) for name in names}
         return replace(self, **{name: row[rules] for name, row in held.items() if row is not None})
 
     def four(self, conclusions: Any) -> FourCounts:
         """Return the counts that measures take, given `Conclusions`; NaN is unknown."""
         p, covered = (np.where(x == UNKNOWN, np.nan, x) for x in (self.support, self.covered))
         P = np.full(len(p), np.nan)
-        if self.class_sizes is not None:
+        if self.concluded is not None:
+            P = np.where(self.concluded == UNKNOWN, np.nan, self.concluded)
+        elif self.class_sizes is not None:
             P = (conclusions.sets @ self.class_sizes.astype(float))[conclusions.index]
         return FourCounts(p, covered - p, P, (np.nan if self.n_rows is None else self.n_rows) - P)
 

@@ -136,6 +136,7 @@ class Dataset:
         """Take rows to match against rules; `sample_weight` may be a column's name."""
         if isinstance(X, cls):
             return X.under(schema)
+        X = schema.task.table(X, schema)
         frame, y, weights = _weighted(aligned(schema, X), X, y, sample_weight)
         if isinstance(sample_weight, str) and sample_weight not in schema:
             frame = frame.drop(columns=sample_weight)
@@ -320,6 +321,8 @@ class Dataset:
     @cached_property
     def y(self) -> pd.Series:
         """The classes as the user gave them."""
+        if not self.schema.task.has_target:
+            return None
         y = as_labels(self._source.y, len(self._source.frame))
         return y if self._rows is None else y.iloc[self._rows]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NoReturn, Protocol, Self
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.schema import Schema
-from ruleprune.core.task import CLASSIFICATION, REGRESSION, Task
+from ruleprune.core.task import CLASSIFICATION, ITEMS, REGRESSION, Task
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.engine.evidence import DOMINANCE, NO_RULE, RANKED, SUMMED, UNANIMOUS, Evidence
@@ -542,6 +542,26 @@ class Dominance(Policy):
 def policies_of(task: str = CLASSIFICATION) -> dict[str, type[Policy]]:
     """Return a task's policies by name."""
     return {name: kind for (own, name), kind in Policy.registry.items() if own == task}
+
+
+class Each(Policy):
+    """Association rules, which do not act together."""
+
+    description = "each rule holds by itself"
+    adds, task = False, ITEMS
+
+    def evidence(self, rules: RuleColumns) -> NoReturn:
+        """Refuse."""
+        raise RulePruneError(
+            "association rules settle on no prediction. Use covers(baskets) to see which fire or, "
+            "for a classifier, read those of one item with target=."
+        )
+
+    def decide(self, rules: RuleColumns, matcher: Matcher) -> NoReturn:
+        """Refuse."""
+        self.evidence(rules)
+
+    probabilities = decide
 
 
 def find_policy(policy: PolicyLike, task: str = CLASSIFICATION) -> type[Policy]:

@@ -114,6 +114,8 @@ class RuleSet:
     ) -> None:
         rules = list(rules)
         task = find_task(task or (schema.task if schema else task_of(policy)))
+        if not task.has_target:
+            raise RulePruneError("association rules are mined, or read. Index a set to take some.")
         if schema is None:
             schema = builder.schema_of_rules(rules, task, default, tie_order, intercept)
         elif schema.task != task:
@@ -603,5 +605,5 @@ def require_rule_set(rules: object, function: str, numbers: bool = False) -> Non
             f"{function} takes a RuleSet, not a {type(rules).__name__}. Use an estimator's rules_, "
             "a result's rules, read_rules(path) or from_model(model, X)."
         )
-    if not numbers:
+    if not (numbers and rules.schema.task.has_target):
         require_classes(rules, function)

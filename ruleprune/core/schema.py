@@ -15,7 +15,7 @@ from ruleprune.errors import RulePruneError, check_choice, listing, suggestion
 
 KINDS = ("numeric", "nominal", "ordinal")
 TASKS = (CLASSIFICATION, REGRESSION)
-DTYPES = ("integer", "float32", *TIMES)
+DTYPES = ("integer", "float32", *TIMES, "item")
 
 
 @dataclass(frozen=True)
@@ -216,7 +216,11 @@ class Schema:
     @cached_property
     def outcome(self) -> Attribute:
         """The class column as an attribute: a conclusion is a condition on it."""
-        return Attribute(self.target, "ordinal" if self.ordered else "nominal", self.classes)
+        kind, dtype = (
+            "ordinal" if self.ordered else "nominal",
+            None if self.task.has_target else "item",
+        )
+        return Attribute(self.target, kind, self.classes, dtype)
 
     def position(self, name: str) -> int:
         """Return an attribute's position, refusing an unknown name."""

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from ruleprune.core.baskets import Baskets, basket_frame, joined, sides_of
 from ruleprune.core.counts import UNKNOWN, Counts, Moments
 from ruleprune.core.measures import Measure, compute_measure, measure_name
 from ruleprune.engine.arrays import Bools, Floats, Ints, Totals
@@ -37,6 +38,8 @@ class Task(str):
         The name of the policy under which the rules' effects are added.
     default_target : str
         The target's name where none is known.
+    has_target : bool
+        Whether rows come with a ``y``, which the rules predict.
     """
 
     name: ClassVar[str]
@@ -45,10 +48,15 @@ class Task(str):
     metric: ClassVar[str]
     summing_policy: ClassVar[str]
     default_target: ClassVar[str]
+    has_target: ClassVar[bool] = True
     registry: ClassVar[dict[str, "Task"]] = {}
 
     def __init_subclass__(cls) -> None:
         cls.registry[cls.name] = cls(cls.name)
+
+    def table(self, X: Any, schema: SchemaLike) -> Any:
+        """Return a user's rows in a form that every task's tables have."""
+        return X
 
     def encode_target(self, columns: Any, schema: SchemaLike) -> Any:
         """Return a table's target as an array with an entry a row; see `Dataset.truth`."""
@@ -188,6 +196,50 @@ class Regression(Task):
         return ~np.isclose(first, second, rtol=0, atol=noise, equal_nan=True)
 
 
+class Items(Task):
+    """The further items in a basket. The classes are items, and a rule concludes all of its own."""
+
+    name, predicts, default_target = "items", "further items in a basket", "basket"
+    loss, metric, summing_policy = "", "coverage", "each"
+    has_target = False
+
+    def table(self, X: Any, schema: SchemaLike) -> pd.DataFrame:
+        """Take sparse matrices and lists of items too."""
+        return basket_frame(X, schema.names)
+
+    def encode_target(self, columns: Any, schema: SchemaLike) -> Any:
+        """Refuse."""
+        self.require_classes("this", "needs a target")
+
+    def classes(self, columns: Any, schema: SchemaLike) -> list[Hashable]:
+        """Return the items that rules conclude."""
+        return list(schema.classes)
+
+    def count_rules(
+        self, rules: PackedLike, data: DatasetLike, match: Matching, used: Any
+    ) -> Counts:
+        """Count the baskets that hold each rule's conditions, its conclusion, and both."""
+        if getattr(data, "weights", True) is not None:
+            raise RulePruneError("baskets are counted in memory, and each once. Give no weights.")
+        baskets, (left, right) = Baskets.of(data.X, rules.schema.names), sides_of(rules)
+        covered, support, concluded = map(baskets.count, (left, joined(left, right), right))
+        return Counts(covered, support, n_rows=baskets.n_baskets, concluded=concluded)
+
+    measure = Classification.measure
+    check_classes = Classification.check_classes
+
+    def require_classes(
+        self, subject: str, reason: str = "compares classes", remedy: str = ""
+    ) -> None:
+        """Refuse what has a meaning only for a classifier."""
+        raise RulePruneError(
+            f"{subject} {reason}, and these are association rules. For those there are measures, "
+            "covers, redundancy_graph, write_report, and prune with the threshold steps, "
+            "DropRedundant and CoverBaskets."
+        )
+
+
+ITEMS = Task.registry["items"]
 CLASSIFICATION, REGRESSION = Task.registry["classification"], Task.registry["regression"]
 
 

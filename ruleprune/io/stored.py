@@ -22,7 +22,7 @@ from ruleprune.core.packed import UNKNOWN, Counts, PackedRules, Printed
 from ruleprune.core.policies import Policy, policies_of
 from ruleprune.core.ruleset import RuleSet, packed, rule_set
 from ruleprune.core.schema import Attribute, Schema
-from ruleprune.core.task import REGRESSION
+from ruleprune.core.task import CLASSIFICATION, REGRESSION
 from ruleprune.engine.arrays import Ints, Totals, distinct_rows, offsets_of, owners
 from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.errors import InputError, listing, warn
@@ -47,6 +47,7 @@ def version_needed(rules: PackedRules) -> int:
     later = [
         decision_settings(rules),
         rules.shadow,
+        not rules.schema.task.has_target,
         rules.actions is not None and any(rules.actions),
         any(each.typical is not None for each in attributes),
         # Until version 3, all values were matched loosely.
@@ -162,8 +163,11 @@ def dump_rules(rules: RuleSet) -> str:
             "action": None if arrays.actions is None else arrays.actions.tolist(),
             "shadow": from_numbers(is_shadow) if is_shadow.any() else None,
         }
-    if schema.task == REGRESSION:
+    if schema.task != CLASSIFICATION:
         document["schema"]["task"] = schema.task
+    if arrays.counts.concluded is not None:
+        document["rules"]["concluded"] = from_numbers(arrays.counts.concluded)
+    if schema.task == REGRESSION:
         document["policy"]["default"] = vars(policy)["otherwise"]
         document["rules"] |= {
             "value": from_numbers(arrays.values),
@@ -253,7 +257,7 @@ def _packed_rules(document: dict[str, Any]) -> PackedRules:
         Conclusions.of_numbers(n_rules) if is_numeric else _conclusions(document, n_classes),
         _numeric_policy(document["policy"], schema)
         if is_numeric
-        else _policy(document["policy"], n_classes),
+        else _policy(document["policy"], n_classes, schema.task),
         weights=_floats(columns, "weight", n_rules),
         scores=None if scores is None else scores.reshape(n_rules, n_classes),
         ids=ids,
@@ -264,6 +268,10 @@ def _packed_rules(document: dict[str, Any]) -> PackedRules:
         meta=object_column(list(map(to_meta, meta or []))),
         origins=_integers(columns, "part_of", n_rules, least=-(2**62)) if origins else None,
     )
+    if not schema.task.has_target:
+        _require(set(schema.classes) <= set(schema.names), "a concluded item is no attribute")
+        is_present = rules.bodies.table.ends.tolist() == [[1, 2]] * len(rules.bodies.table)
+        _require(is_present and rules.bodies.ors is None, "a condition is no item")
     return _with_numbers(rules, columns) if is_numeric else rules
 
 
@@ -336,7 +344,7 @@ def _conclusions(document: dict[str, Any], n_classes: int) -> Conclusions:
     return Conclusions(_integers(columns, "conclusion", len(columns["id"]), below=len(sets)), sets)
 
 
-def _policy(part: dict[str, Any], n_classes: int) -> Policy:
+def _policy(part: dict[str, Any], n_classes: int, task: str) -> Policy:
     default, order = part["default"], part["tie_order"]
     _require(default is None or (type(default) is int and 0 <= default < n_classes), "bad default")
     if order is not None:
@@ -345,7 +353,7 @@ def _policy(part: dict[str, Any], n_classes: int) -> Policy:
     intercept, prior = _floats(part, "intercept", n_classes), _floats(part, "prior", n_classes)
     finite = all(row is None or np.isfinite(row).all() for row in (intercept, prior))
     _require(finite, "'intercept' and 'prior' must be finite")
-    return stored_policy(part["name"])(default, order, intercept, part["link"], prior)
+    return stored_policy(part["name"], task)(default, order, intercept, part["link"], prior)
 
 
 def _numeric_policy(part: dict[str, Any], schema: Schema) -> Policy:
@@ -358,7 +366,8 @@ def _counts(columns: dict[str, Any], training: dict[str, Any], n_classes: int) -
     sizes, n_rows = training["class_sizes"], training["rows"]
     sizes = None if sizes is None else _totals(sizes, n_classes, least=0)
     n_rows = None if n_rows is None else _totals([n_rows], 1, least=0).item()
-    return Counts(covered, support, sizes, n_rows)
+    concluded = _totals(columns["concluded"], len(covered)) if "concluded" in columns else None
+    return Counts(covered, support, sizes, n_rows, concluded=concluded)
 
 
 def _totals(listed: Any, size: int, least: int = UNKNOWN) -> Totals:

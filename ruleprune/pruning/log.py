@@ -81,13 +81,18 @@ class PruneLog:
             return "No step was run."
         shown = self.steps[["step"]].copy()
         figure = ("r2", "{:.3f}") if "r2_after" in self.steps else ("accuracy", "{:.1%}")
+        figure = ("coverage", "{:.1%}") if "coverage_after" in self.steps else figure
         for name, spelling in (("rules", "{:,}"), ("conditions", "{:,}"), figure):
             before, after = (self.steps[f"{name}_{when}"] for when in ("before", "after"))
             if before.notna().all():
                 shown[name] = before.map(spelling.format) + " -> " + after.map(spelling.format)
-        if figure[0] in shown:
+        if figure[0] in shown and figure[0] != "coverage":
             shown["predictions changed"] = self.steps["predictions_changed"]
-        titles = {"accuracy": "training accuracy", "r2": "training R²"}
+        titles = {
+            "accuracy": "training accuracy",
+            "r2": "training R²",
+            "coverage": "baskets covered",
+        }
         return shown.rename(columns=titles).to_string(index=False)
 
 

@@ -14,6 +14,7 @@ from ruleprune.core.scan import AnyDataset, ChunkedDataset, labelled_dataset
 from ruleprune.engine.arrays import reduce_segments
 from ruleprune.errors import RulePruneError, check_count, listing, warn
 from ruleprune.metrics.classes import Costs
+from ruleprune.pruning.baskets import prune_items
 from ruleprune.pruning.fitted import rules_of, with_its_exposure
 from ruleprune.pruning.log import PruneLog
 from ruleprune.pruning.options import Monotone, Options, Recalls
@@ -249,6 +250,17 @@ def prune(
     options, model = Options.among(locals()), None
     if not isinstance(rules, RuleSet):
         rules, model = rules_of(rules, X, y, sample_weight)
+    if not rules.schema.task.has_target:
+        given = {name: getattr(options, name) for name in options.given}
+        extras = {"y": y, "sample_weight": sample_weight}
+        given |= {name: it for name, it in extras.items() if it is not None}
+        given |= {"pin": pin, "forbid": forbidden_names(forbid)}
+        listed = None if steps is None else _checked_steps(steps)
+        run = prune_items(rules, X, listed, given, random_stream(random_state))
+        log, notes = run.log(), tuple(run.notes)
+        return PruneResult(
+            rules=run.rules, log=log, frontier=None, notes=notes, original=run.original
+        )
     data = None
     if X is not None or y is not None:
         X, options = with_exposure_column(X, options)

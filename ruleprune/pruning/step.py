@@ -140,7 +140,12 @@ class BuiltInStep(ABC):
             data = None if X is None else Dataset.of(rules.schema, X, y)
             if data is not None and y is not None:
                 rules, data = counted_on(rules, Dataset.labelled(rules.schema, data, y))
-            context = Context(data, Pins.of(rules), objective=Options().goal(rules, data))
+            goal: Any = None
+            if rules.schema.task.has_target:
+                goal = Options().goal(rules, data)
+            elif data is not None:
+                rules = rules.with_stats(data)
+            context = Context(data, Pins.of(rules), objective=goal)
         return self.run(rules, context)
 
     @abstractmethod

@@ -195,6 +195,8 @@ def text_columns(rules: PackedRules) -> dict[str, list[str]]:
 
 def closing_lines(rules: PackedRules, exact: bool = False) -> list[str]:
     """Write what stands under the rules. In `exact` text, the settings have the remarks."""
+    if not rules.schema.task.has_target:
+        return []
     if exact:
         return _ending_lines(rules, exact)
     scale, policy = scale_of(rules), rules.policy
@@ -437,6 +439,9 @@ def counts_text(rules: PackedRules, at: int, exact: bool = True) -> str:
     """Write a rule's training counts, as far as they are known."""
     counts = rules.counts.covered[at], rules.counts.support[at]
     covered, support = (count_text(count.item(), exact) for count in counts)
+    if rules.counts.concluded is not None:
+        lift = compute_measure("lift", rules.counts.take(np.array([at])).four(rules.conclusions))[0]
+        return f"{support} of {covered} baskets{'' if np.isnan(lift) else f'; lift {lift:.3g}'}"
     means, spreads = rules.counts.means, rules.counts.spreads
     if means is not None and spreads is not None and not np.isnan(means[at] + spreads[at]):
         rows = covered and f"covers {covered}, "

@@ -153,6 +153,8 @@ def condition_text(
     condition: ConditionLike, attribute: AttributeLike = None, exact: bool = False
 ) -> str:
     """Write a condition. Unless `exact`, thresholds are as short as the column's values allow."""
+    if attribute and attribute.dtype == "item":
+        return value_text(condition.attribute)
     formula = condition_formula(condition, attribute, "exact" if exact else "short")
     is_sql = not exact and attribute and attribute.expression and not attribute.name.isidentifier()
     dialect = _TEXT._replace(test=_expression_test) if is_sql else _TEXT
@@ -160,7 +162,9 @@ def condition_text(
 
 
 def conclusion_text(classes: Collection[Hashable], outcome: AttributeLike) -> str:
-    """Write a conclusion as a test on the class column."""
+    """Write a conclusion as a test on the class column, or as the items that it promises."""
+    if outcome and outcome.dtype == "item":
+        return " AND ".join(map(value_text, sorted(classes, key=outcome.position)))
     return _test(values_test(outcome.name if outcome else "class", classes, outcome))
 
 

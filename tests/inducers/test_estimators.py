@@ -41,7 +41,7 @@ def iris():
 
 def test_every_inducer_is_registered():
     assert {name: load_inducer(name).__name__ for name in METHODS} == METHODS
-    assert sorted(inducers.__all__) == sorted(METHODS.values())
+    assert sorted(inducers.__all__) == sorted([*METHODS.values(), "AssociationRules"])
 
 
 @pytest.mark.filterwarnings("ignore::ruleprune.RulePruneWarning")

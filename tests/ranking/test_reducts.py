@@ -9,7 +9,6 @@ from sklearn.datasets import load_iris
 
 import ruleprune as rp
 from inducers import DRSA
-from ruleprune.ranking.approximations import approximations
 
 NAMES = ["x0", "x1", "x2", "x3"]
 
@@ -54,7 +53,7 @@ def test_reducts_and_the_core_equal_brute_force(seed, by_dominance):
     expected, given = brute_force(X, y, directions), directions if by_dominance else None
     assert rp.reducts(X, y, directions=given) == expected
     consistent = consistent_rows(X.to_dict("list"), y, list(X), directions)
-    found = approximations(X, y, directions=given)
+    found = rp.approximations(X, y, directions=given)
     assert set(X.index[~found.boundary.any(axis=1)]) == consistent
     assert found.quality == len(consistent) / len(X)
     assert set(rp.reduct_core(X, y, directions=given)) == set(X).intersection(*expected)
@@ -96,7 +95,7 @@ def test_drsa_decides_exactly_the_rows_in_a_lower_approximation():
     rng = np.random.default_rng(0)
     X, y = pd.DataFrame(rng.integers(4, size=(40, 4))).add_prefix("a"), rng.integers(2, size=40)
     X = X.mask(rng.random(X.shape) < 0.15)
-    lower = approximations(X, y, directions="gain").lower.any(axis=1)
+    lower = rp.approximations(X, y, directions="gain").lower.any(axis=1)
     assert 0 < lower.sum() < len(X)
     for columns in [X.columns, *rp.reducts(X, y, directions="gain")]:
         decided = DRSA("gain").fit(X[list(columns)], y).rules_.predict(X) == y
@@ -107,7 +106,7 @@ def test_variable_consistency_by_either_measure():
     X, y = np.arange(10)[:, None], [0, 0, 0, 0, 0, 1, 1, 1, 1, 0]
 
     def sizes(**level):
-        return approximations(X, y, directions="gain", **level).lower.sum().tolist()
+        return rp.approximations(X, y, directions="gain", **level).lower.sum().tolist()
 
     assert sizes() == sizes(epsilon=0.16) == [5, 0]
     assert sizes(epsilon=0.17) == [5, 4]  # One of the six rows outside lies in each cone.

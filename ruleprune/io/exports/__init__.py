@@ -58,6 +58,16 @@ def _writer(format: str) -> Writer:
     return pkgutil.resolve_name(reference)
 
 
+def _writer_of_items(format: str) -> Writer:
+    if format == "csv":
+        return pkgutil.resolve_name("ruleprune.io.baskets:dump_item_rules")
+    if format not in ("json", "markdown", "latex") and ":" not in format:
+        raise RulePruneError(
+            f"association rules cannot be written as {format}. Write .json, .csv, .md or .tex."
+        )
+    return _writer(format)
+
+
 def write_rules(
     rules: "RuleSet",
     path: FilePath,
@@ -133,6 +143,8 @@ def write_rules(
         _write_like(rules, Path(path), Path(like))
         return
     writer = format if callable(format) else _writer(format or output_format(path))
+    if not (rules.schema.task.has_target or callable(format)):
+        writer = _writer_of_items(format or output_format(path))
     given = {
         "dialect": dialect,
         "output": output,

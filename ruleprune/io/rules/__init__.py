@@ -146,7 +146,7 @@ def read_rules(
     if isinstance(classes, str):
         raise RulePruneError(f"classes must be a list of labels, not the text {classes!r}.")
     if task is not None:
-        check_choice("task", task, TASKS)
+        check_choice("task", task, (*TASKS, "items"))
     content = stored_or_text(path, format, encoding)
     if isinstance(content, RuleSet):
         with naming(path):

@@ -45,6 +45,7 @@ def redundancy_graph(
 
     The last three run from the rule with more rows, or else the more general, or else the earlier.
     A rule with alternatives implies another if each of them implies one of the other's.
+    Association rules are recounted on `X` alone, and never conflict.
 
     Parameters
     ----------
@@ -76,13 +77,15 @@ def redundancy_graph(
     >>> sorted(redundancy_graph(RuleSet(over, policy="unanimous")).edges(data="kind"))
     [(1, 0, 'subsumes'), (1, 2, 'duplicate'), (2, 0, 'subsumes')]
     """
-    require_rule_set(rules, "redundancy_graph")
+    has_target = not isinstance(rules, RuleSet) or rules.schema.task.has_target
+    if has_target:
+        require_rule_set(rules, "redundancy_graph")
     most = _most_witnesses(witnesses, len(rules))
     if isinstance(similarity, bool) or not isinstance(similarity, Real) or not 0 < similarity <= 1:
         raise RulePruneError(f"similarity must be above 0 and at most 1, not {similarity!r}.")
     if not (X is None and y is None and sample_weight is None):
         X = Dataset.of(rules.schema, X, y, sample_weight)
-        rules = rules if y is None else rules.with_stats(X)
+        rules = rules if y is None and has_target else rules.with_stats(X)
     settings = {"policy": rules.policy, "witnesses": most, "approximate": False}
     relations = Relations(rules, most)
     edges = dict(_from_rules(relations))
@@ -94,7 +97,7 @@ def redundancy_graph(
         edges["covers"] = covered_pairs(relations.boxes, matcher, labels, rank, most)
         similar = similar_pairs(matcher, covered, rank, labels, float(similarity), most)
         agree = labels[similar.pairs.witness] == labels[similar.pairs.redundant]
-        for kind, chosen in ("overlaps", agree), ("conflicts", ~agree):
+        for kind, chosen in ("overlaps", agree), ("conflicts", ~agree & has_target):
             edges[kind], jaccard[kind] = similar.pairs.where(chosen), similar.jaccard[chosen]
         settings.update(similarity=float(similarity), approximate=similar.approximate)
     return lazy_graph(packed(rules), edges, jaccard, **settings)

@@ -47,11 +47,17 @@ class Relations:
         """A number for each conclusion with its action, and which of those include which."""
         conclusions = packed(self.rules).conclusions
         if packed(self.rules).actions is None:
-            return conclusions.index, _includes(conclusions.sets)
+            return conclusions.index, _includes(self._allowed)
         actions = action_numbers(packed(self.rules))[:-1]
         first, kinds = distinct_rows(conclusions.index, actions)
         includes = _includes(conclusions.sets[conclusions.index[first]])
         return kinds, includes & np.equal.outer(actions[first], actions[first])
+
+    @property
+    def _allowed(self) -> Bools:
+        """What each conclusion leaves open: its classes or, of items, all the others."""
+        sets = packed(self.rules).conclusions.sets
+        return sets if self.rules.schema.task.has_target else ~sets
 
     @cached_property
     def by_conclusion(self) -> Index:
@@ -69,8 +75,11 @@ class Relations:
 
     def subsumed(self) -> Pairs:
         """Find rules that are no less general and conclude no less, other than duplicates."""
-        sets, index = packed(self.rules).conclusions.sets, packed(self.rules).conclusions.index
+        sets, index = self._allowed, packed(self.rules).conclusions.index
         rank = ranks(self.narrowness, sets.sum(axis=1)[index])
+        if not self.rules.schema.task.has_target:
+            # An association rule also claims its confidence, which the other must reach.
+            rank = ranks(-self.rules.measure("confidence"), rank)
         return self.by_conclusion.more_general(rank, self.most, self._kinds[1])
 
     def shadowed(self, rank: Ints | None = None) -> Pairs:

@@ -161,6 +161,8 @@ class Significant(BuiltInStep):
     alpha: float = 0.05
     correction: str = "holm"
 
+    takes_numbers = True  # Association rules have the test, and rules for a number refuse it.
+
     def __post_init__(self) -> None:
         check_choice("correction", self.correction, CORRECTIONS)
         if not (is_number(self.alpha) and 0 < self.alpha <= 1):

@@ -16,6 +16,7 @@ from ruleprune.core.ruleset import RuleSet, rule_set
 from ruleprune.core.schema import Attribute, Schema
 from ruleprune.core.values import in_order
 from ruleprune.errors import RulePruneError, suggestion, warn
+from ruleprune.sources.item_rules import of_mlxtend
 from ruleprune.text.display import counted
 
 _COLUMNS = ("antecedents", "consequents", "antecedent support", "support", "confidence")
@@ -27,8 +28,13 @@ Meaning = tuple[str, Hashable]
 def read_association_rules(
     frame: pd.DataFrame, X: Table | None, target: str | None, classes: Sequence[Hashable] | None
 ) -> RuleSet:
-    """Read the rules that conclude the target alone; the most confident that fires decides."""
-    _check(frame, target)
+    """Read the rules that conclude the target alone; the most confident that fires decides.
+
+    Without a target, read them all as rules on baskets.
+    """
+    _check(frame)
+    if target is None:
+        return of_mlxtend(frame, X)
     rows = pd.DataFrame() if X is None else as_frame(X)
     items = in_order(set[Any]().union(*frame["antecedents"], *frame["consequents"]))
     meaning = _with_tags_apart(_meanings(items, rows, str(target), classes), frame)
@@ -58,7 +64,7 @@ def read_association_rules(
     )
 
 
-def _check(frame: pd.DataFrame, target: str | None) -> None:
+def _check(frame: pd.DataFrame) -> None:
     for name in _COLUMNS:
         if name not in frame or frame[name].isna().any():
             raise RulePruneError(
@@ -69,8 +75,6 @@ def _check(frame: pd.DataFrame, target: str | None) -> None:
         raise RulePruneError(
             "the frame's items are text, as after a trip through a file. Make them sets again."
         )
-    if target is None:
-        raise RulePruneError("association rules can conclude anything. Name the class in target=.")
 
 
 def _meanings(

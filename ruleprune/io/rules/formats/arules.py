@@ -4,13 +4,18 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
+import pandas as pd
+
 from ruleprune.core.formula import Test, all_of, tests_in
+from ruleprune.core.ruleset import RuleSet
 from ruleprune.errors import InputError
 from ruleprune.io.numerals import NUMBER, is_numeral
 from ruleprune.io.rules.conditions import interval, is_title, unreadable
 from ruleprune.io.rules.parsed import ParsedRule, ParsedSet, ReadOptions, on_line
 from ruleprune.io.rules.sheets.headings import check_columns
 from ruleprune.io.tables.declarations import numbered_lines
+from ruleprune.sources.item_rules import listed_item_rules
 
 ORDER = 190
 CONSULTS_TABLE = True
@@ -43,24 +48,46 @@ def recognises(text: str) -> bool:
     return bool(opening and _SIGNATURE.search(text))
 
 
-def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
-    """Read the rules; as they are no classifier, the most confident one is made to decide."""
+def parse(text: str, options: ReadOptions) -> list[ParsedSet | RuleSet]:
+    """Read the rules. If they conclude a class, the most confident one is made to decide."""
     parsed = ParsedSet("best", notes={"digits": 3})
     names, rows = _rows(text)
     check_columns(names, [(1, ["figures"] * len(names))], (), _MEASURES)
     columns = set() if options.X is None else set(options.X.columns)
+    listed = []
     for row in rows:
         with on_line(row.line):
-            rule, measures = _rule(row, names, columns)
+            rule, measures, sides = _rule(row, names, columns)
         parsed.rules.append(rule)
+        listed.append((*sides, measures))
         if measures.get("count") and 0 < measures.get("support", 0) <= 1:
             n_rows = measures["count"] / measures["support"]
             # With few digits printed, the quotient only comes near the number of rows.
             if len(repr(measures["support"])) > 8 and n_rows < 10**6:
                 parsed.n_rows = round(n_rows)
-    _keep_those_of_the_target(parsed, options)
+    if options.task != "items":
+        _keep_those_of_the_target(parsed, options)
+    concluded = {tuple(test.name for test in tests_in(rule.conclusion)) for rule in parsed.rules}
+    is_classifier = len(concluded) <= 1 and all(len(columns) == 1 for columns in concluded)
+    if listed and (options.task == "items" or not (is_classifier or options.y is not None)):
+        return [_on_baskets(listed)]
     parsed.weigh_by("confidence")
     return [parsed] if parsed.rules else []
+
+
+def _on_baskets(listed: list[tuple[list[str], list[str], dict[str, float]]]) -> RuleSet:
+    """Return rules with any right-hand side, with the counts that their measures imply."""
+    conditions, conclusions, measures = zip(*listed, strict=True)
+    table = pd.DataFrame(measures).reindex(columns=["support", "confidence", "lift", "count"])
+    shares = np.array(
+        [table.support / table.confidence, table.support, table.confidence / table.lift]
+    )
+    # Seven digits, as inspect prints them, still tell the number of baskets, unless it is huge.
+    sizes = (table["count"] / table.support).dropna()
+    is_told = len(sizes) and (abs(sizes - round(sizes.median())) < 0.25).all()
+    return listed_item_rules(
+        conditions, conclusions, shares, round(sizes.median()) if is_told else None
+    )
 
 
 def _keep_those_of_the_target(parsed: ParsedSet, options: ReadOptions) -> None:
@@ -97,7 +124,9 @@ def _rows(text: str) -> tuple[list[str], Iterable[_Row]]:
     return list(names), rows.values()
 
 
-def _rule(row: _Row, names: list[str], columns: set[str]) -> tuple[ParsedRule, dict[str, float]]:
+def _rule(
+    row: _Row, names: list[str], columns: set[str]
+) -> tuple[ParsedRule, dict[str, float], tuple[list[str], list[str]]]:
     text = "".join(row.pieces).strip()
     sides = _ARROW.split(text[1:])
     if len(sides) != 2 or "}" not in sides[1]:
@@ -114,12 +143,13 @@ def _rule(row: _Row, names: list[str], columns: set[str]) -> tuple[ParsedRule, d
     figures = {renamed[name]: value for name, value in measures.items() if name in renamed}
     if "support" in figures:
         figures.pop("strength", None)
-    conclusion = all_of(test._replace(bin=None) for test in _items(right, columns))
-    return ParsedRule(row.line, all_of(_items(sides[0], columns)), conclusion, figures), measures
+    body, head = _items(sides[0], columns), _items(right, columns)
+    conclusion = all_of(test._replace(bin=None) for test in _tests(head))
+    return ParsedRule(row.line, all_of(_tests(body)), conclusion, figures), measures, (body, head)
 
 
-def _items(text: str, columns: set[str]) -> list[Test]:
-    """Read ``name=value``, or the bare name of a logical column; values may hold commas."""
+def _items(text: str, columns: set[str]) -> list[str]:
+    """Split into ``name=value``, or the bare name of a logical column; values may hold commas."""
     items: list[list[str]] = []
     for part in _COMMA.split(text) if text.strip() else ():
         is_name = part.strip() in columns if columns else not part.startswith(" ")
@@ -127,7 +157,11 @@ def _items(text: str, columns: set[str]) -> list[Test]:
             items[-1].append(part)
         else:
             items.append([part])
-    pairs = (",".join(parts).strip().partition("=") for parts in items)
+    return [",".join(parts).strip() for parts in items]
+
+
+def _tests(items: list[str]) -> list[Test]:
+    pairs = (item.partition("=") for item in items)
     return [
         Test(name, "=", value if equals else "TRUE", bin=interval(value))
         for name, equals, value in pairs

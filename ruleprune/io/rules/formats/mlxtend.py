@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 import pandas as pd
 
 from ruleprune.core.ruleset import RuleSet
-from ruleprune.errors import InputError, listing
+from ruleprune.errors import InputError
 from ruleprune.io.rules import saved_models as saved_frames
 from ruleprune.io.rules.conditions import unreadable
 from ruleprune.io.rules.parsed import ReadOptions, on_line
@@ -55,18 +55,22 @@ def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> list[RuleSet]:
             if not (0 <= support <= 1 and 0 < confidence <= 1 + 1e-9):
                 raise InputError("support and confidence must be shares, above 0 and at most 1.")
             sides = [_items(cells[side]) for side in _SIDES]
-            rules.append((*sides, support, confidence, support / confidence))
+            prior = cells.get("consequent support")
+            prior = saved_frames.figure(prior) if prior else None
+            rules.append((*sides, support, confidence, support / confidence, prior))
     if not rules:
         return []
-    frame = pd.DataFrame(rules, columns=[*_NAMES, "antecedent support"])
+    frame = pd.DataFrame(rules, columns=[*_NAMES, "antecedent support", "consequent support"])
     X, y, target = options.X, options.y, _target(frame, options)
-    if X is not None and y is not None:
+    if X is not None and y is not None and target is not None:
         X = X.assign(**{target: y.to_numpy() if len(y) == len(X) else y})
     return [read_association_rules(frame, X, target, options.classes)]
 
 
 def _items(cell: str) -> frozenset[Hashable]:
     """Read a set as Python prints it, or the items that a user has joined by commas."""
+    if cell == "[]":
+        return frozenset()
     if not cell.startswith(("frozenset(", "{", "['", "('", '["', '("', "[np.", "(np.")):
         items: list[Hashable] = [item.strip() for item in cell.split(",")]
         if "" in items:
@@ -86,9 +90,11 @@ def _items(cell: str) -> frozenset[Hashable]:
     return frozenset(items)
 
 
-def _target(frame: pd.DataFrame, options: ReadOptions) -> str:
-    """Return the class column: as it is named, or else the only one that the rules can mean."""
+def _target(frame: pd.DataFrame, options: ReadOptions) -> str | None:
+    """Return the class column: as it is named, or the only one that the rules can mean, if any."""
     X, y = options.X, options.y
+    if options.task == "items":
+        return None
     if y is not None and y.name is not None:
         return str(y.name)
     if X is not None and X.attrs.get("target") in X:
@@ -100,9 +106,4 @@ def _target(frame: pd.DataFrame, options: ReadOptions) -> str:
     names = {head.partition("=")[0] if "=" in head else head.rpartition("_")[0] for head in heads}
     if len(heads) == 1 and names == {""}:
         return heads.pop()
-    if len(names) > 1 or "" in names:
-        raise InputError(
-            f"the association rules conclude {listing(sorted(heads))}. Say which is the class: "
-            "give the table with data=(X, y), where y has its name (--target)."
-        )
-    return names.pop()
+    return None if len(names) > 1 or "" in names else names.pop()
