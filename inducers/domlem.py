@@ -129,7 +129,7 @@ class DominanceCover:
         hits = cones(corners, self._ordered, rows).first_hits(np.arange(len(corners)))
         # A row outside the positive region is by itself too many.
         most_wrong = int(epsilon * int(outside.sum()))
-        faults = outside * np.where(hits >= 0, 1, most_wrong + 1)
+        faults: Ints = np.where(outside, np.where(hits >= 0, 1, most_wrong + 1), 0)
 
         def next_rule(waiting: Bools) -> tuple[Body, Ints]:
             body = self._grown_by_epsilon(waiting, outside, faults, most_wrong)

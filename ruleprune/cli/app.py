@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from ruleprune.cli import books, demo, files, pruning, scores, studies
+from ruleprune.cli import baskets, books, demo, files, pruning, scores, studies
 from ruleprune.errors import RulePruneError, RulePruneWarning
 from ruleprune.files import protecting_inputs
 from ruleprune.progress import progress_bars
@@ -35,12 +35,14 @@ EXAMPLES = {
     "diff": "old.json new.json test.csv",
     "merge": "ours.txt theirs.txt -o both.txt",
     "report": "rules.json train.csv --test test.csv -o page.html",
+    "approximations": "train.csv --directions auto --reducts",
+    "baskets": "baskets.csv --min-support 0.005 --max-rules 20 --report page.html",
     "experiment": "study.toml --report study.html",
 }
 _PANELS = {
-    "Make and shrink rules": ("demo", "induce", "prune", "suggest", "scorecard"),
+    "Make and shrink rules": ("demo", "induce", "prune", "suggest", "scorecard", "baskets"),
     "Look at them": ("show", "evaluate", "stability", "audit", "graph", "check", "diff", "report"),
-    "Compare ways to prune": ("rank", "sweep", "experiment"),
+    "Compare ways to prune": ("rank", "approximations", "sweep", "experiment"),
     "Use them": ("predict", "convert", "merge"),
 }
 _OUTPUTS = {"--output", "--json", "--log", "--report", "--plot", "--picture", "--risks"}
@@ -137,10 +139,12 @@ _register(demo.demo)
 _register(pruning.induce)
 _register(files.show)
 _register(studies.rank)
+_register(studies.approximations)
 _register(studies.sweep)
 _register(pruning.prune)
 _register(scores.evaluate)
 _register(scores.scorecard)
+_register(baskets.baskets)
 _register(scores.stability)
 _register(books.audit)
 _register(books.suggest)

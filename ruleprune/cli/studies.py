@@ -1,4 +1,4 @@
-"""The commands for experiments: ``rank``, ``sweep`` and ``experiment``."""
+"""The commands for experiments: ``rank``, ``approximations``, ``sweep`` and ``experiment``."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,14 +10,16 @@ from ruleprune.cli.options import (
     RankingName,
     ReportOutput,
     RulesFile,
+    TableFile,
     TableOutput,
     TrainingFile,
+    pairs,
     reading,
 )
 from ruleprune.cli.output import check_outputs, check_picture, print_json, write_table
 from ruleprune.errors import InputError
 from ruleprune.files import claim_output, protecting_inputs
-from ruleprune.io.load import Inputs
+from ruleprune.io.load import Inputs, about, split_commas
 
 
 @reading(rules=True)
@@ -56,6 +58,51 @@ def rank(
     else:
         name += ": by their shortest rule, and then by score" if name == "mrevm" else ""
         print(f"Attributes by {name}\n{frame.to_string(index=False, float_format='{:.4f}'.format)}")
+
+
+@reading(rules=False, counts_rows=False)
+def approximations(
+    inputs: Inputs,
+    table: TableFile,
+    directions: Annotated[
+        str | None, typer.Option(help="By dominance: auto, gain, cost, or a=gain,b=cost.")
+    ] = None,
+    classes: Annotated[
+        list[str] | None, typer.Option(help="The classes from low to high, as a,b,c.")
+    ] = None,
+    consistency: Annotated[float, typer.Option(help="The least rough membership.")] = 1.0,
+    epsilon: Annotated[float | None, typer.Option(help="Or else the greatest epsilon.")] = None,
+    reducts: Annotated[bool, typer.Option("--reducts", help="List the reducts too.")] = False,
+    output: TableOutput = None,
+    json: AsJson = False,
+) -> None:
+    """Tell which rows certainly belong to each class, and which contradict each other."""
+    import pandas as pd
+
+    import ruleprune as rp
+    from ruleprune.core.frames import in_given_order
+
+    check_outputs(output)
+    data, _ = inputs.table(table)
+    ways = (
+        pairs("--directions", directions.split(","))
+        if directions and "=" in directions
+        else directions
+    )
+    with about(table):
+        y = in_given_order(data.y, split_commas(classes)) if classes else data.y
+        found = rp.approximations(
+            data.X, y, directions=ways, consistency=consistency, epsilon=epsilon
+        )
+        minimal = rp.reducts(data.X, y, directions=ways) if reducts else []
+    if output:
+        parts = found.lower.add_prefix("lower: "), found.upper.add_prefix("upper: ")
+        write_table(pd.concat(parts, axis=1), output)
+    if json:
+        sets = found.to_frame().reset_index(names="set")
+        print_json({"quality": found.quality, "sets": sets, "reducts": minimal})
+    else:
+        print(found, *(f"Reduct: {', '.join(names)}" for names in minimal), sep="\n")
 
 
 @reading(rules=True)

@@ -62,7 +62,6 @@ def test_without_a_table(table):
 def test_refusals(table):
     _, frame = mine(table)
     for given, target, message in [
-        (frame, None, "target="),
         (frame, "rsk", "no rule concludes 'rsk'.*'risk_"),
         (frame[:0], "risk", "no rule concludes"),
         (table, "risk", "lacks 'antecedents'"),

@@ -27,8 +27,7 @@ def test_mlxtend_table_is_read_as_its_frame(options, tmp_path):
             rules = read_rules(path, data=(table.drop(columns="risk"), labels))
         assert list(rules) == list(expected)
         np.testing.assert_array_equal(rules.covered, expected.covered)
-    with pytest.raises(InputError, match="Say which is the class"):
-        read_rules(path)
+    assert read_rules(path).schema.task == "items"
 
 
 @pytest.mark.parametrize(

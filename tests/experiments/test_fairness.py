@@ -9,6 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn import metrics
 from sklearn.feature_selection import f_classif, mutual_info_classif
+from sklearn.model_selection import GridSearchCV
 
 import ruleprune as rp
 from inducers import DRSA
@@ -165,3 +166,13 @@ def test_a_forest_for_a_number_is_swept_and_cut_as_one_for_classes():
     own = results.matrix(5, metrics.r2_score)
     assert own.to_numpy() == pytest.approx(results.matrix(5).to_numpy())
     assert "Sweep attributes: t, forest" in results.tables()
+
+
+def test_a_grid_search_tunes_a_step():
+    step = rp.MinSupport(1)
+    model = rp.PrunedClassifier(DRSA(), steps=[step])
+    grid = {"steps__minsupport__threshold": [1000, 3]}
+    with pytest.warns(rp.RulePruneWarning, match="No rule is left"):
+        search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(*TRAIN)
+    assert search.best_estimator_.rules_.support.min() == 3
+    assert model.steps == [step]

@@ -9,9 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats
+from typer.testing import CliRunner
 
 import ruleprune as rp
 from inducers import AssociationRules
+from ruleprune.cli.app import app
 
 ITEMS = ["bun", "jam", "milk", "tea, green", "whole egg", "yeast"]
 
@@ -186,3 +188,19 @@ def test_what_needs_a_target_is_refused(rules):
     ):
         with pytest.raises(rp.RulePruneError, match="association rules"):
             call(BASKETS)
+
+
+def test_the_command_mines_or_reads_and_prunes(rules, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    BASKETS.to_csv("b.csv", index=False)
+
+    def run(line):
+        result = CliRunner().invoke(app, line, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    run("baskets b.csv --min-support 3 --min-confidence 0.3 -o all.json")
+    assert list(rp.read_rules("all.json")) == list(rules)
+    printed = run("baskets b.csv --rules all.json --step MinSupport(9) --max-rules 3")
+    assert printed.strip() == repr(rp.prune(rules, BASKETS, steps=[rp.MinSupport(9)], max_rules=3))
+    assert "baskets; lift" in run("show all.json")

@@ -86,7 +86,6 @@ def test_a_part_can_be_pasted(name, lines, n_rules, tmp_path, loans):
         ("loans.ridor.txt", "           Except (income", "Except (income", 5, "indentation"),
         ("loans.c50.txt", "Rule 2: (8/2,", "Rule 2: (8/2", 13, "start of a rule"),
         ("loans.rulekit.txt", "<29, inf)", "<29; x)", 6, "is no condition"),
-        ("loans.arules.csv", "{risk=low}", "{job=none}", 3, "class column is 'job'"),
     ],
 )
 def test_a_faulty_rule_is_refused_by_line(name, old, new, line, message, tmp_path):

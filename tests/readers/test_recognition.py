@@ -41,8 +41,7 @@ def test_arules_keeps_the_rules_for_a_known_target(read):
     for data in (TABLE[["job"]], TABLE["risk"]), marked:
         with pytest.warns(UserWarning, match="1 of 3 rules conclude something other than 'risk'"):
             assert read(MIXED, data=data).predict(TABLE).tolist() == ["high", "low"]
-    with pytest.raises(InputError, match="Keep the rules for one column"):
-        read(MIXED)
+    assert read(MIXED).schema.task == "items"
 
 
 def test_the_task_must_be_the_files(read):

@@ -55,8 +55,8 @@ def parse_rows(rows: Iterable[GridRow], options: ReadOptions) -> list[RuleSet]:
             if not (0 <= support <= 1 and 0 < confidence <= 1 + 1e-9):
                 raise InputError("support and confidence must be shares, above 0 and at most 1.")
             sides = [_items(cells[side]) for side in _SIDES]
-            prior = cells.get("consequent support")
-            prior = saved_frames.figure(prior) if prior else None
+            cell = cells.get("consequent support")
+            prior = saved_frames.figure(cell) if cell else None
             rules.append((*sides, support, confidence, support / confidence, prior))
     if not rules:
         return []
