@@ -49,7 +49,7 @@ def test_r2_is_the_usual_metric_and_rises_with_the_size(results):
     assert (one["automatic"] < two["automatic"]).all() and (two["automatic"] > 0.9).all()
     np.testing.assert_allclose(two["mean"], 0, atol=0.1)
     assert all(word in str(results.tables()) for word in ("R² at the chosen size", "RMSE", "MAE"))
-    with pytest.raises(RulePruneError, match="compares classes"):
+    with pytest.raises(RulePruneError, match="is for classes"):
         results.summary(metric="accuracy")
 
 
@@ -63,11 +63,10 @@ def test_the_results_are_stored_and_reported(results, folder, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
-        ({"rankings": ["info_gain"]}, "conclude classes"),
-        ({"recipes": ["qm"]}, "conclude classes"),
-        ({"discretise": ["mdl"]}, "conclude classes"),
-        ({"sources": ["drsa"]}, "a PrunedRegressor"),
-        ({"baselines": ["tree"]}, "give a regressor"),
+        ({"rankings": ["info_gain"]}, "compares classes"),
+        ({"discretise": ["mdl"]}, "where the class changes"),
+        ({"sources": ["drsa"]}, "must be one of 'tree'"),
+        ({"baselines": ["sklearn.svm:SVC"]}, "give a regressor"),
         ({"tables": {"towns": (X[["area"]], X["town"])}}, "town"),
     ],
 )
