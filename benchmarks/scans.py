@@ -24,7 +24,7 @@ from ruleprune.engine.threads import n_threads
 from ruleprune.files import replacing
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ruleprune", "payments")
-ROWS_A_FILE, N_RULES, MOST_BYTES = 1_000_000, 1_000, 1.5 * 2**30
+ROWS_A_FILE, N_RULES, MOST_BYTES = 1_000_000, 1_000, 2**30
 DUCKDB_FILES, WORKER_FILES = 1, 10  # On all of a large folder, they would take many minutes.
 
 
@@ -54,7 +54,7 @@ def book(files):
     fewer = files[: max(len(files) // 10, 1)]
     small, large = (in_fresh_process(audit_and_prune, each) for each in (fewer, files))
     scaled = replace(small, seconds=small.seconds * len(files) / len(fewer))
-    note = f"under 1.5 GiB: {'met' if large.peak_bytes < MOST_BYTES else 'MISSED'}"
+    note = f"under 1 GiB: {'met' if large.peak_bytes < MOST_BYTES else 'MISSED'}"
     peer = f"{len(fewer)} million, its time scaled"
     yield Comparison(f"audit and prune, {len(files)} million", peer, large, scaled, 0.9, note=note)
 
@@ -112,7 +112,7 @@ def counting(files):
     ours, cpu = with_cpu(partial(count, rules, files), 2)
     theirs, their_cpu = with_cpu(partial(in_duckdb, tests, files), 1)
     note = f"CPU {cpu:.3g} s against {their_cpu:.3g} s"
-    yield Comparison(work, "DuckDB", ours, theirs, 10, ours.answer == theirs.answer, note)
+    yield Comparison(work, "DuckDB", ours, theirs, 20, ours.answer == theirs.answer, note)
 
 
 def on_workers(n_workers, files):

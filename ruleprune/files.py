@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -107,7 +108,10 @@ def read_bytes(path: FilePath, most: int = MAX_FILE_BYTES + 1) -> bytes:
                 content += piece
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot be read ({cause}). Check the name and the file.", path) from error
+        # A database's address in the wrong place must not show its password.
+        name = re.sub(r"(?s)^([\w+]+:/+[^:/]*:).*(?=@)", r"\1***", os.fspath(path))
+        place = path if name == os.fspath(path) else name
+        raise InputError(f"cannot be read ({cause}). Check the name and the file.", place) from None
     if len(content) > MAX_FILE_BYTES:
         raise InputError("holds more than the limit of 2 GiB. Split it or take a sample.", path)
     return bytes(content)

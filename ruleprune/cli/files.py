@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ruleprune.cli.options import AsJson, LikeFile, RulesFile, TrainingFile, reading
+from ruleprune.cli.options import AsJson, LikeFile, RowsFile, RulesFile, TrainingFile, reading
 from ruleprune.cli.output import check_outputs, describe, print_json, write_table
 from ruleprune.errors import RulePruneError, suggestion, warn
 from ruleprune.io.load import Inputs, about, split_commas
@@ -96,7 +96,7 @@ if TYPE_CHECKING:
 def predict(
     inputs: Inputs,
     rules_file: RulesFile,
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Rows; they need no classes.")],
+    table: RowsFile,
     explain: Annotated[
         bool, typer.Option("--explain", help="Add the rules that fired and that decided.")
     ] = False,

@@ -9,24 +9,40 @@ from typing import Annotated, Any
 import typer
 
 from ruleprune.errors import RulePruneError
+from ruleprune.io.addresses import path_or_address
 from ruleprune.io.load import Inputs, split_commas
 from ruleprune.io.numerals import is_numeral
 
+
+def table(text: Any) -> Path:
+    """Read a table's path, or a database's address. The help shows this function's name."""
+    return path_or_address(text)
+
+
 RulesFile = Annotated[Path, typer.Argument(metavar="RULES", help="A rule file, in any format.")]
-TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A table with a class column.")]
+TableFile = Annotated[
+    Any, typer.Argument(metavar="TABLE", parser=table, help="A table with a class column.")
+]
+RowsFile = Annotated[
+    Any, typer.Argument(metavar="TABLE", parser=table, help="Rows; they need no classes.")
+]
 TrainingFile = Annotated[
-    Path | None,
-    typer.Argument(metavar="[TABLE]", help="The training table, on which the rules are recounted."),
+    Any,
+    typer.Argument(
+        metavar="[TABLE]",
+        parser=table,
+        help="The training table, on which the rules are recounted.",
+    ),
 ]
 TypesFile = Annotated[
-    Path | None, typer.Argument(metavar="[TABLE]", help="Rows, only for the columns' types.")
+    Any, typer.Argument(metavar="[TABLE]", parser=table, help="Rows, only for the columns' types.")
 ]
 RulesOutput = Annotated[
     Path | None,
     typer.Option("--output", "-o", help="Write the rules here; the suffix tells the format."),
 ]
 TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="Write a CSV file here.")]
-HeldOutFile = Annotated[Path | None, typer.Option(help="Held-out rows, only to report on.")]
+HeldOutFile = Annotated[Any, typer.Option(parser=table, help="Held-out rows, only to report on.")]
 ReportOutput = Annotated[Path | None, typer.Option(help="Write an HTML page here.")]
 LikeFile = Annotated[
     Path | None,
@@ -70,6 +86,8 @@ _ON_TABLES: dict[str, tuple[Any, str]] = {
     "metadata": (Path | None, "ruleLearn's JSON, or C4.5's .names."),
     "sample_weight": (_Text, "The column of the rows' weights."),
     "scan": (bool, "Read a large Parquet or CSV file in chunks, as a folder is."),
+    "table_name": (_Text, "The table, if TABLE is a database's address."),
+    "query": (_Text, "A SELECT, in the place of --table."),
 }
 _ON_RULES: dict[str, tuple[Any, str]] = {
     "rules_format": (_Text, "Their format, if it is not recognised."),
@@ -91,12 +109,14 @@ def reading(
     *, rules: bool, counts_rows: bool = True, scans: bool = False
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command the options of `Inputs`, which it receives as its argument ``inputs``."""
-    unwanted = {"sample_weight": not counts_rows, "scan": not scans}
+    unwanted = {"sample_weight": not counts_rows} | dict.fromkeys(
+        ("scan", "table_name", "query"), not scans
+    )
     panels = {"Reading tables": _ON_TABLES, "Reading rules": _ON_RULES if rules else {}}
     shared = [
         _parameter(name, kind, help, panel)
-        for panel, table in panels.items()
-        for name, (kind, help) in table.items()
+        for panel, options in panels.items()
+        for name, (kind, help) in options.items()
         if not unwanted.get(name)
     ]
 
@@ -117,7 +137,7 @@ def reading(
 
 
 def _parameter(name: str, kind: Any, help: str, panel: str) -> inspect.Parameter:
-    flag = f"--{name.replace('_', '-')}"
+    flag = f"--{name.removesuffix('_name').replace('_', '-')}"
     option = typer.Option(flag, help=help, rich_help_panel=panel, show_default=False)
     return inspect.Parameter(
         name,

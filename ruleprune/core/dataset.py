@@ -23,6 +23,7 @@ from ruleprune.core.frames import (
     require_rows,
     row_numbers,
 )
+from ruleprune.core.patterns import LEGEND, NoCellsError
 from ruleprune.core.schema import Attribute, Schema
 from ruleprune.core.task import REGRESSION
 from ruleprune.core.values import Vocabulary
@@ -64,6 +65,8 @@ class _Source:
         return {name: self._find(name, attribute, schema) for name in attribute.columns}
 
     def _cells(self, attribute: Attribute, schema: Schema) -> pd.Series:
+        if LEGEND in self.frame.attrs:
+            raise NoCellsError
         columns = self.sources(attribute, schema)
         if attribute.expression is None or tuple(columns) != attribute.columns:
             self._warn_of_column_as_value(attribute, columns[attribute.name])
@@ -239,6 +242,11 @@ class Dataset:
         """Return what `work` makes of the rows. A scan adds that up over its chunks."""
         return work(self)
 
+    @property
+    def has_cells(self) -> bool:
+        """Whether the rows are real ones, and not a database's sums."""
+        return LEGEND not in self._source.frame.attrs
+
     def column(self, attribute: Attribute) -> Floats:
         """Return an attribute's column as positions on its axis, with NaN for what is missing."""
         key = attribute, attribute.loose
@@ -251,8 +259,10 @@ class Dataset:
         sources = (self._source.sources(self.schema[name], self.schema) for name in attributes)
         return [str(column.name) for each in sources for column in each.values()]
 
-    def matcher(self, bodies: Bodies) -> Matcher:
-        """Return the matcher of rule bodies on these rows."""
+    def matcher(self, bodies: Bodies, rules: Any = None) -> Matcher:
+        """Return the matcher of rule bodies on these rows; a database needs the `rules`' words."""
+        if legend := self._source.frame.attrs.get(LEGEND):
+            return legend.matcher(bodies, self.schema, self.X, self.weights, rules)
         columns = {at: self.column(self.schema.attributes[at]) for at in bodies.table.cells.cuts}
         if (name := self.schema.exposure) is not None:
             columns[self.schema.position(name)] = self.column(self.schema[name])

@@ -579,7 +579,7 @@ def matcher_of(rules: RuleSet, X: Table) -> Matcher:
     """Return the matcher of a set on a table or a `Dataset`."""
     bodies = rules._packed.bodies
     try:
-        return Dataset.of(rules.schema, X).matcher(bodies)
+        return Dataset.of(rules.schema, X).matcher(bodies, rules._packed)
     except AbsentColumnError as error:
         if error.attribute == rules.schema.exposure:
             raise RulePruneError(f"{error} It is the exposure of these rules.") from None

@@ -25,6 +25,7 @@ from ruleprune.core.frames import (
     require_rows,
     row_numbers,
 )
+from ruleprune.core.patterns import WEIGHT, NoCellsError
 from ruleprune.core.schema import Schema
 from ruleprune.core.values import Vocabulary
 from ruleprune.engine.threads import in_order_of_submission
@@ -76,6 +77,7 @@ class Scan:
     client: Any = None
     # Returns the parts, once they have agreed on the types of some columns.
     settle: Callable[[Needs, Any], Sequence[Part]] | None = None
+    database: Any = None  # It gives sums in the place of rows.
     _class_rows: dict[Hashable, pd.Series] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -94,6 +96,12 @@ class ChunkedDataset:
     sample_weight: str | None = None
     value: str | None = None
     gaps: bool = False  # Whether a row may lack its class.
+    answers: list[Any] = field(default_factory=list)  # A database's last, for the next pass.
+
+    def require_cells(self) -> None:
+        """Refuse a database, for work that reads more of a row than which rules fire."""
+        if self.scan.database:
+            raise NoCellsError
 
     def under(self, schema: Schema) -> Self:
         """Return the same rows for rules of another schema."""
@@ -114,7 +122,15 @@ class ChunkedDataset:
         if self.target is None:
             return pd.Series([], pd.Index([], object), np.int64)
         key, known = (self.target, self.sample_weight, self.gaps), self.scan._class_rows
-        if key not in known:
+        if key not in known and self.scan.database:
+            counts = self.scan.database.class_rows(self.target, self.sample_weight)
+            require_rows(len(counts))
+            if not self.gaps and (n_gaps := counts[counts.index.isna()].sum()):
+                raise RulePruneError(
+                    f"the class is missing in {n_gaps:,} row(s). Leave them out, by a query."
+                )
+            known[key] = counts[counts.index.notna()]
+        elif key not in known:
             needs = self._needs((), "class")
             counts = list(
                 passes(self.scan, partial(_count_classes, *key), needs, "Finding classes")
@@ -139,10 +155,13 @@ class ChunkedDataset:
     def total(self, work: Callable[[Dataset], Result], attributes: Iterable[str]) -> Result:
         """Add up what `work` makes of each chunk, of which only the `attributes` are read."""
         schema = replace(self.schema, classes=tuple(self.classes))
+        weight = WEIGHT if self.scan.database else self.sample_weight
         labelled: Any = partial(
-            _on_dataset, work, schema, self.target, self.sample_weight, self.value, self.gaps
+            _on_dataset, work, schema, self.target, weight, self.value, self.gaps
         )
         needs = self._needs(attributes, target_need(self.schema.task))
+        if self.scan.database:
+            return self.scan.database.total(labelled, self)
         needs |= {self.value: "number"} if self.value else {}
         needs = needs or {KEPT + self.scan.columns[0]: "labels"}  # To count the rows by.
         return reduce(added, passes(self.scan, labelled, needs, "Reading rows", summed=True))
@@ -221,10 +240,12 @@ def labelled_dataset(
 def _partly_labelled(schema: Schema, X: Table, y: Labels, sample_weight: Any) -> Dataset:
     if isinstance(X, Dataset):
         return X.under(schema)
+    if y is None and not schema.classes:
+        return Dataset.of(schema, X, None, sample_weight)
     frame = aligned(schema, X)
     y = as_labels([None] * len(frame) if y is None else paired("y", y, X), len(frame), gaps=True)
     is_gap = y.isna().to_numpy()
-    if not is_gap.any():
+    if not is_gap.any() or not schema.classes:  # A number may not be missing.
         return Dataset.labelled(schema, X, y, sample_weight)
     # A gap first takes another row's class, so that it adds none.
     if is_gap.all():

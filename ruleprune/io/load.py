@@ -19,6 +19,7 @@ from ruleprune.errors import (
     warn,
 )
 from ruleprune.files import FilePath, naming
+from ruleprune.io.addresses import address_in, path_or_address
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,13 +49,13 @@ def load(
     Parameters
     ----------
     rules, table : str or path
-        A folder or a glob of tables is scanned.
+        A folder or a glob of tables is scanned, and so is a database's address.
     target : str, optional
         The class column. By default the one that the rules name, else the one that the table
         declares, else the last, unless it cannot hold the rules' classes. "none" reads none.
     **options
         Those of `read_table` and `read_rules`, whose `format` is `rules_format` here. With
-        ``scan=True``, a single file is scanned too.
+        ``scan=True``, a single file is scanned too. A database needs `table_name` or `query`.
 
     Returns
     -------
@@ -78,7 +79,7 @@ def load(
 
     for name in options:
         check_choice("an option of load", name, [each.name for each in fields(Inputs)])
-    inputs = Inputs(target, **options)
+    inputs, table = Inputs(target, **options), path_or_address(table)
     inputs.takes_scans = True
     found, (data, _) = inputs.rules_and_table(rules, table, gaps=True)
     if inputs.scans(table):
@@ -103,6 +104,8 @@ class Inputs:
     metadata: FilePath | None = None
     sample_weight: str | None = None
     scan: bool = False
+    table_name: str | None = None
+    query: str | None = None
     rules_format: str | None = None
     classes: Sequence[Hashable] | None = None
     positive: Any = None
@@ -130,7 +133,7 @@ class Inputs:
             return False
         from ruleprune.io.tables.reading import names_many_files
 
-        return self.scan or names_many_files(path)
+        return self.scan or bool(address_in(path)) or names_many_files(path)
 
     def table(self, path: FilePath, rules: "RuleSet | None" = None) -> Labelled:
         """Read labelled rows, or open a scan of them; given rules, check that they fit."""
@@ -284,7 +287,7 @@ class Inputs:
 
         given = {name: getattr(self, name) for name in FILE_OPTIONS}
         options = {name: each for name, each in given.items() if each is not None}
-        return scan(path, client=False, **options)
+        return scan(path, table=self.table_name, query=self.query, client=False, **options)
 
     def _target(self, table: Any, rules: "RuleSet | RuleFile", gaps: bool = False) -> str | None:
         """Return the class column; with `gaps`, None if the table has none."""
@@ -316,6 +319,7 @@ class Inputs:
         """Tell whether a column that nobody named is untested, and looks like the classes."""
         from ruleprune.core.ruleset import RuleSet
         from ruleprune.core.scan import Scan, target_need
+        from ruleprune.core.values import Vocabulary
         from ruleprune.io.scans.examples import first_cells
 
         task: str | None
@@ -326,14 +330,20 @@ class Inputs:
             task, tested = self._task_of(rules), _mentioned(rules, [name]) if rules.preview else ()
         if name in tested or target_need(task) == "number":
             return name not in tested
-        if isinstance(table, Scan):
-            cells = first_cells(table, {name: "class"})[name]
+        if not isinstance(table, Scan):
+            labels = table.frame({name: "class"}, only=[name])[name].dropna().unique().tolist()
+        elif table.database:
+            labels = table.database.first_values(name, _MOST_GUESSED_CLASSES + 1)
         else:
-            cells = table.frame({name: "class"}, only=[name])[name]
-        labels = cells.dropna().unique().tolist()
+            labels = first_cells(table, {name: "class"})[name].dropna().unique().tolist()
         if isinstance(rules, RuleSet):
             return not labels or any(rules.schema.outcome.find(each) >= 0 for each in labels)
-        return len(labels) <= _MOST_GUESSED_CLASSES
+        if len(labels) > _MOST_GUESSED_CLASSES or not rules.preview:
+            return len(labels) <= _MOST_GUESSED_CLASSES
+        # Rules that only flag suit any two classes. More must include one that is named.
+        conclusions = (getattr(rule.conclusion, "values", ()) for rule in rules.preview.rules)
+        named = Vocabulary([self.positive, *(value for each in conclusions for value in each)])
+        return len(labels) <= 2 or any(named.find(each) >= 0 for each in labels)
 
     def _with_table(
         self, file: "RuleFile", table: "TableFile", target: str | None, training: bool, gaps: bool
@@ -367,7 +377,7 @@ class Inputs:
 
         seen, tested = file.preview, _mentioned(file, table.columns)
         tests = (test for rule in (seen.rules if seen else ()) for test in tests_in(rule.body))
-        X = example_cells(table, tested, {str(value) for test in tests for value in test.values})
+        X = example_cells(table, tested, list(tests))
         if seen and seen.notes["format"] == "orange" and X[tested].isna().any(axis=None):
             raise RulePruneError(
                 "Orange's rules fill gaps with their training table's means, which a scan does "

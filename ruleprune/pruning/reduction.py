@@ -13,7 +13,9 @@ from ruleprune.core.frames import encode_labels
 from ruleprune.core.ruleset import RuleSet, decide, matcher_of
 from ruleprune.core.scan import ChunkedDataset
 from ruleprune.engine.arrays import Floats, Ints, Totals, totals_by
-from ruleprune.errors import LimitError, RulePruneError
+from ruleprune.errors import LimitError, check_choice
+from ruleprune.pruning.books.budgets import MAX_PERIODS
+from ruleprune.pruning.books.periods import FREQUENCIES, Grouping
 from ruleprune.pruning.options import Options
 from ruleprune.pruning.step import BuiltInStep, Step
 from ruleprune.search.objective import Goal
@@ -82,17 +84,26 @@ class Reduction:
         options: Options,
     ) -> Self:
         """Take the patterns if the steps need no more and there are few, and else a sample."""
-        if options.period is not None:
-            raise RulePruneError(
-                "a budget for each period needs the table in memory. Read it whole."
-            )
         reads_cells = any(not isinstance(step, BuiltInStep) or step.reads_cells for step in steps)
         strict = [step for step in steps if isinstance(step, BuiltInStep) and step.needs_every_row]
         # The rows of a pattern differ in a numeric target, which only the strict steps ignore.
         is_numeric = rules.schema.is_regression
         reads_targets = is_numeric and len(strict) < len(steps)
-        if not (reads_cells or reads_targets) and (patterns := _patterns(rules, table)) is not None:
+        periods = Grouping()
+        if isinstance(options.period, str):
+            check_choice("frequency", options.frequency, FREQUENCIES)
+            more = {"frequency": options.frequency, "most": MAX_PERIODS}
+            periods = Grouping.of("period", options.period, table, table, None, **more)
+        patterns = None if reads_cells or reads_targets else _patterns(rules, table, periods)
+        if patterns is not None:
             return cls(table, patterns, not is_numeric)
+        if reads_cells:
+            table.require_cells()
+        if options.period is not None:
+            raise LimitError(
+                f"on a scan, a budget for each period takes at most {MAX_PATTERNS:,} combinations "
+                "of firing rules and periods, and no refining. Read the table whole."
+            )
         if strict:
             raise LimitError(
                 f"on a scan, {strict[0]} needs the rules to fire in at most {MAX_PATTERNS:,} ways, "
@@ -100,7 +111,7 @@ class Reduction:
                 "steps first, and this one in a call of its own."
             )
         columns = table.names if reads_cells else rules.attributes
-        return cls(table, _sample(table, columns, int(rng.integers(2**63))), False)
+        return cls(table, _sample(rules, table, columns, int(rng.integers(2**63))), False)
 
     def notes(self, kept: RuleSet, goal: Goal) -> list[str]:
         """Say what the steps ran on, and warn of constraints that the whole table misses."""
@@ -114,25 +125,29 @@ class Reduction:
             f"The steps ran on a weighted sample of {len(self.data):,} rows. The counts and the "
             f"log are on all {n_rows}."
         ]
-        if goal.has_constraints and (patterns := _patterns(kept, self.table)) is not None:
+        if (
+            goal.has_constraints
+            and (patterns := _patterns(kept, self.table, Grouping())) is not None
+        ):
             sentences += goal.complaints(patterns, decide(kept, patterns).final) or [
                 "The constraints hold on all."
             ]
         return sentences
 
 
-def _patterns(rules: RuleSet, table: ChunkedDataset) -> Dataset | None:
-    """Return a weighted row for each way in which the rules fire, or None if there are too many.
+def _patterns(rules: RuleSet, table: ChunkedDataset, periods: Grouping) -> Dataset | None:
+    """Return a weighted row for each way in which the rules fire in a period; None if too many.
 
     Any subset of the rules, under any policy, then scores exactly as on the whole table.
     """
+    names = [*rules.attributes, *filter(None, [periods.column])]
     try:
-        return table.total(partial(_by_pattern, rules), rules.attributes).dataset(table)
+        return table.total(partial(_by_pattern, rules, periods), names).dataset(table)
     except LimitError:
         return None
 
 
-def _sample(table: ChunkedDataset, columns: Sequence[str], seed: int) -> Dataset:
+def _sample(rules: RuleSet, table: ChunkedDataset, columns: Sequence[str], seed: int) -> Dataset:
     """Return a weighted sample that keeps any rare classes, whatever the chunks."""
     if table.schema.is_regression:
         sizes = np.array([_n_rows(table)])
@@ -140,7 +155,9 @@ def _sample(table: ChunkedDataset, columns: Sequence[str], seed: int) -> Dataset
         positions, classes = encode_labels(table.schema, table.class_rows.index.to_series())
         sizes = np.bincount(positions, table.class_rows.to_numpy(), len(classes)).clip(1)
     wanted = (SAMPLE_ROWS * sizes / sizes.sum()).clip(min(_LEAST_A_CLASS, SAMPLE_ROWS / len(sizes)))
-    drawn = partial(_drawn, (wanted / sizes).clip(max=1), seed)
+    drawn = partial(
+        _drawn, (wanted / sizes).clip(max=1), seed, rules if table.scan.database else None
+    )
     return table.total(drawn, columns).dataset(table)
 
 
@@ -148,22 +165,27 @@ def _n_rows(table: ChunkedDataset) -> int:
     return table.total(len, ()) if table.schema.is_regression else int(table.class_rows.sum())
 
 
-def _by_pattern(rules: RuleSet, data: Dataset) -> _Representatives:
+def _by_pattern(rules: RuleSet, periods: Grouping, data: Dataset) -> _Representatives:
     # Two sums of the firing rules' random numbers tell patterns apart, and add up exactly.
     salts = np.random.default_rng(0).integers(2**36, size=(len(rules), 2)).astype(float)
     _, first, second = matcher_of(rules, data).row_sums(salts).astype(np.uint64)
     keys, mix = data.labels.astype(np.uint64), pd.util.hash_array
     if data.values is not None:  # Rows of a like value, so that its spread is not lost.
         keys += np.frexp(data.values)[1].astype(np.uint64) << np.uint64(20)
+    if periods.column:
+        codes, labels = periods.keys(data)
+        keys = mix(keys) + mix(np.array(list(map(str, labels)), object))[codes]
     return _Representatives.of(data, mix(mix(mix(keys) + first) + second))
 
 
-def _drawn(shares: Floats, seed: int, data: Dataset) -> _Representatives:
+def _drawn(shares: Floats, seed: int, rules: RuleSet | None, data: Dataset) -> _Representatives:
     """Draw rows by a hash of their cells, so that equal rows go together as one.
 
     For a numeric target, a row's position counts too: no patterns serve a table of few distinct
     rows there, and most of those would be lost whole.
     """
+    if rules is not None:  # A database tells only of the rules that it is asked about.
+        matcher_of(rules, data)
     # A column's type may differ between chunks, as whole numbers do where one is missing.
     cells = data.X.apply(
         lambda column: column.astype(float) if column.dtype.kind in "iu" else column

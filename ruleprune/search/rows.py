@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
+from ruleprune.core.patterns import bit_columns
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import TIMES
 from ruleprune.engine.arrays import Floats, Ints, groups
@@ -299,7 +300,10 @@ def copies_of(data: Dataset) -> Ints:
 
 def row_hashes(data: Dataset, attributes: Iterable[str]) -> Ints:
     """Return a number for each row that depends only on its values, and not on its class."""
-    columns = [data.column(data.schema[name]) for name in attributes]
+    if data.has_cells:
+        columns = [data.column(data.schema[name]) for name in attributes]
+    else:  # Which rules fire is all that is known of a row.
+        columns = [column.to_numpy(float) for column in bit_columns(data.X)]
     hashes = np.zeros(len(data), np.uint64)
     for column in columns if data.schema.classes else [data.truth, *columns]:
         hashes = pd.util.hash_array(hashes + (column + 0.0).view(np.uint64))

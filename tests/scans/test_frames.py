@@ -99,7 +99,8 @@ def test_a_cell_that_is_no_value_is_named(call, table, y, message):
 
 def test_a_persisted_dask_frame_is_scanned():
     distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask.dataframe")
-    options = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.Client(**options):
+    options = {"n_workers": 1, "processes": False, "dashboard_address": None}
+    cluster = distributed.LocalCluster(protocol="tcp://", host="127.0.0.1", **options)
+    with cluster, distributed.Client(cluster):
         table = rp.scan(dask.from_pandas(TABLE, 3).persist(), "fraud")
         assert str(RULES.with_stats(table)) == str(RULES.with_stats(TABLE, TABLE.fraud))

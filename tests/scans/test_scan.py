@@ -108,6 +108,13 @@ def test_a_budget_is_met_exactly_on_patterns():
     assert "patterns" in found.notes[-1]
 
 
+def test_a_budget_for_each_period_is_met_on_patterns():
+    options = {"keep_policy": True, "max_alerts": 20, "period": "day", "frequency": "week"}
+    found = rp.prune(RULES, rp.scan(TABLE, "fraud", chunk_rows=400), **options)
+    assert str(found.rules) == str(rp.prune(RULES, X, Y, **options).rules)
+    assert 0 < len(found.rules) < len(RULES)
+
+
 def test_too_many_patterns_give_way_to_a_sample_that_is_checked_on_all_rows(monkeypatch):
     monkeypatch.setattr(reduction, "SAMPLE_ROWS", 600)
     steps, results = [rp.TopAttributes("info_gain", 4)], []

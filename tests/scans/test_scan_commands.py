@@ -22,7 +22,9 @@ def folder(tmp_path, monkeypatch):
 
 def rounded(document):
     if isinstance(document, dict):
-        return {key: rounded(each) for key, each in document.items()}
+        # The interval of a change needs the rows, which a scan does not keep.
+        skipped = ("low", "high") if "change" in document else ()
+        return {key: rounded(each) for key, each in document.items() if key not in skipped}
     if isinstance(document, list):
         return list(map(rounded, document))
     return float(f"{document:.9g}") if isinstance(document, float) else document
@@ -47,7 +49,7 @@ def test_a_folder_gives_the_figures_of_one_file(line):
 def test_a_glob_or_a_scanned_file_is_counted_and_predicted(table):
     PAYMENTS.to_csv("all.csv", index=False)
     run(f"convert book.csv {table} -o scanned.json")
-    run("convert book.csv all.parquet -o whole.json")
+    run(f"convert book.csv {'all.csv' if 'csv' in table else 'all.parquet'} -o whole.json")
     assert str(rp.read_rules("scanned.json")) == str(rp.read_rules("whole.json"))
     run(f"predict book.csv {table} --keep mcc -o out.csv")
     assert Path("out.csv").read_text() == run("predict book.csv all.parquet --keep mcc")

@@ -44,7 +44,10 @@ def zone(request):
 
 # Usual cells of each kind, and those that change the type or the reading of a whole column.
 KINDS = [
-    (["1", "20", "-3"], ["100.4", "007", str(ID), str(2**63), "1,200", "1e3", "+4", "-", "x"]),
+    (
+        ["1", "20", "-3"],
+        ["100.4", "007", str(ID), f"{ID}.0", "2.0", str(2**63), "1,200", "1e3", "+4", "-", "x"],
+    ),
     (["1", "2", "3"], ["more", "01", "11", "inf", "NAN"]),
     (["0.5", "1.25"], ["1,5", "1,200.50", "1.200", "oops", "#DIV/0!", "5%"]),
     (["1,200", "3,400"], ["0,5", "0.5", "1,200,000", "7"]),
@@ -264,6 +267,16 @@ def test_load_types_the_table_for_the_rules_and_finds_the_target(scan):
     Path("t.csv").write_text("zip,amount\n10,5\n11,6\n")
     _, X, y = load("rules.json", "t.csv", scan=scan)
     assert (X.target if scan else y) is None
+
+
+@pytest.mark.parametrize("scan", [False, True])
+@pytest.mark.parametrize(("cells", "target"), [("1 0 0", "last"), ("jan feb mar", None)])
+def test_a_book_takes_the_last_column_only_if_it_may_be_its_classes(scan, cells, target):
+    Path("book.csv").write_text("name,condition\nlarge,a > 1\n")
+    Path("t.csv").write_text("a,last\n" + "".join(f"2,{cell}\n" for cell in cells.split()))
+    rules, X, y = load("book.csv", "t.csv", scan=scan)
+    assert (X.target if scan else getattr(y, "name", None)) == target
+    assert rp.audit(rules, X, y).table["fired"].tolist() == [3]
 
 
 def test_a_row_of_empty_cells_among_rows_to_predict_is_reported():

@@ -37,7 +37,7 @@ def test_isf_preferences_and_orders():
     X, y = read_table(SAMPLES / "loans.isf")
     assert X.attrs == {
         "directions": {"income": "gain", "size": "cost", "town": "unordered"},
-        "declared": ["size", "town", "risk"],
+        "declared": ["risk", "size", "town"],
         "class_direction": "cost",
     }
     assert y.dtype == pd.CategoricalDtype(["3", "1", "2"], ordered=True)
@@ -92,7 +92,7 @@ def test_rulelearn(read, rows, text):
     assert rows(X, y) == [[2.5, "NA", "1"], [None, None, "2"]]
     assert X.attrs == {
         "directions": {"income": "gain", "size": "unordered"},
-        "declared": ["size", "risk"],
+        "declared": ["risk", "size"],
         "class_direction": "cost",
     }
     assert y.dtype == pd.CategoricalDtype(["2", "1"], ordered=True)

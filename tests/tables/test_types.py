@@ -28,6 +28,7 @@ def test_floats_are_read_to_the_last_bit(column, numbers):
 
 def test_integers_are_exact(column):
     assert column([2**62 + 1, "+3", -4]).tolist() == [2**62 + 1, 3, -4]
+    assert column([f"{2**62 + 1}.0", "3.0"]).tolist() == [2**62 + 1, 3]
     assert column([2**70 + 1, 1]).tolist() == [2**70 + 1, 1]
 
 

@@ -1,12 +1,13 @@
 """A few cells of each column of a scan, from which a rule file learns what it does not declare."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
 
+from ruleprune.core.formula import Test
 from ruleprune.core.frames import DAYS, infer_attribute, require_rows
 from ruleprune.core.scan import Needs, Part, Scan, passes
 from ruleprune.errors import InputError
@@ -16,12 +17,15 @@ _N_CELLS = 2000
 Cells = dict[str, pd.Series]
 
 
-def example_cells(scan: Scan, tested: Sequence[str], values: Collection[str]) -> pd.DataFrame:
+def example_cells(scan: Scan, tested: Sequence[str], tests: Sequence[Test]) -> pd.DataFrame:
     """Return a small frame of a scan. Its rows are not those of the table.
 
-    Each `tested` column has the type that all its cells imply, and any of the `values` that it
-    holds. The other columns have their first cells.
+    Each `tested` column has the type that all its cells imply, and any of the `tests`' values that
+    it holds. The other columns have their first cells.
     """
+    if scan.database:
+        return scan.database.example_cells(_values_by_column(scan.columns, tests))
+    values = {str(value) for test in tests for value in test.values}
     work, needs = partial(_of_chunk, list(values)), dict.fromkeys(tested)
     found = passes(scan, work, needs, "Finding values") if needs else ()
     cells = reduce(partial(_merged, list(values)), found, Cells())
@@ -34,6 +38,15 @@ def example_cells(scan: Scan, tested: Sequence[str], values: Collection[str]) ->
     )
     frame.attrs[DAYS] = [name for name, each in cells.items() if name in each.attrs.get(DAYS, ())]
     return frame
+
+
+def _values_by_column(columns: Sequence[str], tests: Sequence[Test]) -> dict[str, list[str]]:
+    """Return the words that each column is compared with, but for the names of other columns."""
+    found: dict[str, dict[str, None]] = {name.casefold(): {} for name in columns}
+    for test in tests:
+        words = (str(value) for value in test.values if value not in columns)
+        found.get(test.name.casefold(), {}).update(dict.fromkeys(words))
+    return {name: list(found[name.casefold()]) for name in columns}
 
 
 def first_cells(scan: Scan, needs: Needs) -> Cells:

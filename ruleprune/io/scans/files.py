@@ -13,6 +13,7 @@ import pyarrow as pa
 from ruleprune.core.scan import Needs
 from ruleprune.errors import InputError, RulePruneError, suggestion
 from ruleprune.files import FilePath, note_input
+from ruleprune.io.addresses import address_in, shown
 from ruleprune.io.numerals import PLAIN_INTEGER
 from ruleprune.io.scans import parquet, text
 from ruleprune.io.scans.frames import stored_names
@@ -89,6 +90,8 @@ def delta_table(path: FilePath) -> Any:
 
 def _files(path: FilePath) -> list[Path]:
     """List the files of a folder or a glob, but not what tools leave, such as ``_temporary``."""
+    if address := address_in(path):
+        raise InputError("is no file. Scan a database by itself.", shown(address))
     if Path(path).is_file():
         return [Path(path).absolute()]
     pattern = f"{glob.escape(str(path))}/**" if Path(path).is_dir() else str(path)

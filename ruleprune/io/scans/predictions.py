@@ -17,7 +17,7 @@ from ruleprune.core.frames import Need, require_rows
 from ruleprune.core.ruleset import RuleSet, decide, require_rule_set
 from ruleprune.core.scan import KEPT, ChunkedDataset, Scan, passes
 from ruleprune.core.task import decode_labels
-from ruleprune.errors import InputError, RulePruneError, suggestion
+from ruleprune.errors import InputError, RulePruneError, suggestion, warn
 from ruleprune.files import FilePath, replacing
 from ruleprune.io.scans import scan
 from ruleprune.io.scans.frames import as_stored
@@ -67,6 +67,9 @@ def predict_to(
         raise InputError("must end in .parquet, .csv or .tsv. Rename it.", path)
     if Path(path).resolve() in {part.path.resolve() for part in table.parts if part.path}:
         raise InputError("is also an input, and would be lost. Write to another file.", path)
+    alike = {p.path.resolve() for p in table.parts if p.path and p.path.suffix == suffix}
+    if len(alike) > 1 and Path(path).resolve().parent in {file.parent for file in alike}:
+        warn(f"{path} will lie among the table's files, where a later scan would find it too.")
     kept = [keep] if isinstance(keep, str) else list(keep)
     for name in set(kept) - set(table.columns):
         raise RulePruneError(

@@ -12,6 +12,7 @@ from ruleprune.core.scan import target_need
 from ruleprune.core.schema import TASKS
 from ruleprune.errors import InputError, check_choice, listing, suggestion
 from ruleprune.files import FilePath, naming
+from ruleprune.io.addresses import address_in, shown
 from ruleprune.io.tables.cells import Options
 from ruleprune.io.tables.declarations import check_declared, check_distinct
 from ruleprune.io.tables.inference import needed_as, typed
@@ -112,6 +113,12 @@ class TableFile:
     """A table's cells, read once. A column is typed once for each thing that it is needed as."""
 
     def __init__(self, path: FilePath, options: Options) -> None:
+        if address := address_in(path):
+            raise InputError(
+                "is a database, but this needs a file that fits in memory. rp.scan and the "
+                "commands evaluate, audit, prune, show and convert read a database.",
+                shown(address),
+            )
         self.path, self._options = data_path(path), options
         with naming(self.path):
             self._table = table = read_raw(self.path, options)

@@ -17,6 +17,9 @@ from ruleprune.errors import InputError, suggestion
 from ruleprune.io.numerals import INTEGER, number_pattern
 from ruleprune.io.tables.declarations import Declaration, check_distinct
 
+WHOLE = rf"{INTEGER}(?:[.,]0*)?"
+SHORT = r"[+-]?\d{0,15}(?:\D.*)?"  # A float holds every whole number of so many digits.
+
 _MOST_DIGITS = 38
 _OTHER = {".": ",", ",": "."}
 _SPACERS = "'’ \xa0\u202f"
@@ -142,12 +145,17 @@ def _plain_numbers(column: Column) -> Any:
         numbers = pc.cast(cells, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
-    if cells.null_count == len(cells) or not column.all_match(INTEGER):
+    if cells.null_count == len(cells):
         return numbers
+    if not column.all_match(INTEGER):
+        # A long id stays exact even if it was saved with ".0".
+        if not column.all_match(WHOLE) or column.all_match(SHORT):
+            return numbers
+        cells = pc.replace_substring_regex(cells, r"\.0*$", "")
     digits = pc.utf8_ltrim(cells, "+")
     with suppress(pa.ArrowInvalid):
         return arrow_values(pc.cast(digits, pa.int64()))
-    if pc.any(is_long := column.matches(rf"[+-]?\d{{{_MOST_DIGITS + 1},}}")).as_py():
+    if pc.any(is_long := column.matches(rf"[+-]?\d{{{_MOST_DIGITS + 1},}}.*")).as_py():
         raise column.fault(
             column.first(is_long),
             f"which has more than the limit of {_MOST_DIGITS} digits. If it is a code, give "

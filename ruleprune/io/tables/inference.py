@@ -17,6 +17,8 @@ from ruleprune.io.numerals import INTEGER, PLAIN_INTEGER, is_numeral, number_pat
 from ruleprune.io.tables.cells import Options, RawTable
 from ruleprune.io.tables.column import (
     NO_NUMBER,
+    SHORT,
+    WHOLE,
     Column,
     as_labels,
     as_numbers,
@@ -212,7 +214,7 @@ _QUESTIONS = (
     *(rf"{number_pattern(mark)}|[+-]?(?i:nan)" for mark in ".,"),
     *(written_pattern(mark) for mark in ".,"),
     *(f"[^{mark}eEnN]*" for mark in ".,"),  # Whole, but for thousands marks.
-    *("[^.,]*", INTEGER, PLAIN_INTEGER, r"\d+", r"0|[1-9]\d*"),
+    *("[^.,]*", INTEGER, WHOLE, SHORT, PLAIN_INTEGER, r"\d+", r"0|[1-9]\d*"),
     "[^:]*",  # A date without a time.
 )
 _DAY_FIRST, _MONTH_FIRST = r"(?:1[3-9]|[23]\d)[-/.].*", r"\d\d?[-/.](?:1[3-9]|[23]\d)[-/.].*"

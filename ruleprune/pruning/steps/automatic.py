@@ -96,7 +96,7 @@ class Recipe(BuiltInStep):
     def reads_cells(self) -> bool:
         """Whether it needs to know more of a row than its class and which rules fire."""
         options = self.options
-        by_cells = options.given & {"refine", "period", "linear", "exposure", "groups", "time"}
+        by_cells = options.given & {"refine", "linear", "exposure", "groups", "time"}
         return bool(by_cells) or (self.is_from_model and not options.keep_policy)
 
     def run(self, rules: RuleSet, context: Context) -> Outcome:
