@@ -64,6 +64,12 @@ def note_input(path: FilePath) -> None:
             run.inputs[identity] = path
 
 
+def inputs_read() -> list[FilePath]:
+    """Return the files that the run has read so far."""
+    run = _run.get()
+    return list(run.inputs.values()) if run else []
+
+
 def claim_output(path: FilePath) -> Path:
     """Return the file that a name stands for, refusing one that may not be replaced."""
     try:

@@ -105,6 +105,7 @@ def scorecard(
         Path | None, typer.Option(help="Write the reasons for each row of --test, as CSV.")
     ] = None,
     test: HeldOutFile = None,
+    by: GroupColumn = None,
     report: ReportOutput = None,
     json: AsJson = False,
 ) -> None:
@@ -120,9 +121,9 @@ def scorecard(
     rules, rows = inputs.rules_and_table(rules_file, table)
     held_out = inputs.table(test, rules) if test else None
     card = rp.scorecard(rules, *rows, max_points, base=anchor, pdo=pdo, positive=inputs.positive)
-    score = held_out and rp.evaluate(card, *held_out)
+    score = held_out and rp.evaluate(card, *held_out, by=by)
     if report:
-        rp.write_report(card, report, train=rows, test=held_out)
+        rp.write_report(card, report, train=rows, test=held_out, by=by)
     if risks:
         write_table(card.risks, risks)
     if bins:
@@ -203,6 +204,7 @@ def report(
     ranking: RankingName = "",
     cost: CostList = None,
     value: ValueColumn = None,
+    by: GroupColumn = None,
     title: Annotated[str | None, typer.Option(help="The page's heading.")] = None,
 ) -> None:
     """Write one HTML page on a rule set, a pruning or an experiment. It works offline."""
@@ -211,7 +213,7 @@ def report(
 
     check_outputs(output)
     if holds_results(file):
-        if table or test or pruned or ranking or cost or value:
+        if table or test or pruned or ranking or cost or value or by:
             raise RulePruneError(f"{file} holds a study, with its own tables. Give it alone.")
         rp.write_report(rp.read_results(file), output, title=title)
     else:
@@ -222,6 +224,6 @@ def report(
                 X, y = train or (None, None)
                 result = paired(rules, inputs.rules(pruned, train), pruned.name, X, y)
         options = {"ranking": ranking or None, "costs": parse_costs(cost), "title": title}
-        options |= {"value": value, "positive": inputs.positive if value else None}
+        options |= {"value": value, "positive": inputs.positive, "by": by}
         rp.write_report(result or rules, output, test=held_out, train=train, **options)
     print(f"Wrote {output}.")

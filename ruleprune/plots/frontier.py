@@ -6,22 +6,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from ruleprune.errors import RulePruneError
-from ruleprune.metrics.evaluate import Evaluation
+from ruleprune.metrics.results import Evaluation
+from ruleprune.metrics.table import Figure, figure_named
 from ruleprune.plots import style
 from ruleprune.text.display import counted
-
-_METRIC_WORDS = {"f1": "F1", "auc": "AUC"}
-_LOSS_WORDS = {
-    "cost": "cost of a row",
-    "log_loss": "log loss",
-    "squared_error": "root mean squared error",
-    "absolute_error": "mean absolute error",
-}
-_SHARES = ("accuracy", "balanced_accuracy", "f1", "fidelity", "value_caught")
 
 
 def plot_frontier(frontier: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw the estimated score of each size, with its 95% interval and the size that was chosen.
+
+    Where no rows were left to estimate it on, the line is each size's fidelity to the given set.
 
     Parameters
     ----------
@@ -41,35 +35,35 @@ def plot_frontier(frontier: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """
     if not isinstance(frontier, pd.DataFrame):
         raise RulePruneError("give result.frontier, which only prune's automatic recipe makes.")
-    ax, sizes, (words, is_share) = style.prepared(ax), frontier["rules"], _scale(frontier)
-    ax.plot(sizes, frontier.score, "o-", color=style.BLUE, ms=3.5, label="estimate")
-    ax.fill_between(
-        sizes, frontier.low, frontier.high, color=style.BLUE, alpha=0.14, lw=0, label="95% interval"
-    )
+    ax, sizes = style.prepared(ax), frontier["rules"]
+    column, figure = frontier_score(frontier)
+    ax.plot(sizes, frontier[column], "o-", color=style.BLUE, ms=3.5, label="estimate")
+    if column == "score":
+        band = {"color": style.BLUE, "alpha": 0.14, "lw": 0, "label": "95% interval"}
+        ax.fill_between(sizes, frontier.low, frontier.high, **band)
     title = "Score by number of rules"
-    for chosen in frontier[frontier.chosen].itertuples():
-        ax.axvline(chosen.rules, color=style.ORANGE, lw=0.8, ls=":")
-        ax.plot(chosen.rules, chosen.score, "o", ms=9, color=style.ORANGE, label="chosen")
-        spelling = ".1%" if is_share else ".3g" if abs(chosen.score) < 100 else ",.0f"
-        title = f"Chosen: {counted(chosen.rules, 'rule')}, at {chosen.score:{spelling}}"
-        title += f" (R² {chosen.r2:.2f})" if "r2" in frontier else ""
+    for size, score in frontier.loc[frontier.chosen, ["rules", column]].itertuples(index=False):
+        ax.axvline(size, color=style.ORANGE, lw=0.8, ls=":")
+        ax.plot(size, score, "o", ms=9, color=style.ORANGE, label="chosen")
+        title = f"Chosen: {counted(size, 'rule')}, at {figure.text(score)}"
     style.counts_across(ax, sizes.max(), sizes.max() > 40)
-    if is_share:
+    if figure.style == "percent":
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.set(xlabel="rules", ylabel=f"estimated {words}".replace(" (", "\n("))
+    direction = "\n(lower is better)" if figure.lower_is_better else ""
+    ax.set(xlabel="rules", ylabel=f"estimated {style.literal(figure.label, 40)}{direction}")
     style.set_heading(ax, title, frontier.attrs.get("estimate", ""))
     style.legend_below(ax)
     return ax
 
 
-def _scale(frontier: pd.DataFrame) -> tuple[str, bool]:
-    """Return what the score is called, and whether it is a share of rows."""
-    metric = frontier.attrs.get("metric", "score")
-    if metric == "fidelity" and "r2" in frontier:
-        return "distance from the unpruned set (lower is better)", False
-    if metric in _LOSS_WORDS:
-        return f"{_LOSS_WORDS[metric]} (lower is better)", False
-    return _METRIC_WORDS.get(metric, style.literal(metric.replace("_", " "), 40)), metric in _SHARES
+def frontier_score(frontier: pd.DataFrame) -> tuple[str, Figure]:
+    """Return the column by which the sizes are told apart, and how to show it."""
+    if "fidelity" in frontier and frontier["score"].isna().all():
+        return "fidelity", figure_named("fidelity")
+    figure = figure_named(frontier.attrs.get("metric", "score"))
+    if figure.name == "fidelity" and (frontier["score"] > 1).any():
+        figure = Figure("fidelity", "distance from the unpruned set", True, "digits")
+    return "score", figure
 
 
 _MOST_LABELS = 12
@@ -116,7 +110,7 @@ def plot_periods(totals: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for (column, words), colour in zip(_SHARE_WORDS.items(), style.COLOURS, strict=False):
         if totals[column].notna().any():
             ax.plot(places, totals[column], "o-", color=colour, ms=3, label=words)
-    named = places[:: len(places) // (_MOST_LABELS + 1) + 1]
+    named = places[:: len(places) // (5 if style.is_narrow(ax) else _MOST_LABELS + 1) + 1]
     ax.set_xticks(named, [style.literal(each, 12) for each in totals.index[named]], size=8)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set_ylim(0, 1.03)

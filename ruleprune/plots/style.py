@@ -35,9 +35,15 @@ def prepared(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
     return ax
 
 
+def is_narrow(ax: Axes) -> bool:
+    """Tell whether the figure is as narrow as a phone."""
+    return bool(ax.figure.bbox.width < 4 * ax.figure.dpi)
+
+
 def set_heading(ax: Axes, title: str, remark: str = "") -> None:
     """Write a title over the axes, and under it what a reader must know."""
     lines = textwrap.wrap(remark, max(int(ax.bbox.width / ax.figure.dpi * 17), 30))
+    title = textwrap.fill(title, 30 if is_narrow(ax) else 200)
     ax.set_title(title, loc="left", fontsize=11, color=INK, pad=10 + 11 * len(lines))
     ax.annotate(
         "\n".join(lines),
@@ -59,7 +65,7 @@ def legend_below(ax: Axes, *others: Axes) -> None:
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         borderaxespad=4,
-        ncols=len(marks),
+        ncols=min(len(marks), 2) if is_narrow(ax) else len(marks),
         frameon=False,
         fontsize=9,
     )

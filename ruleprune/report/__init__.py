@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ruleprune.audits.audit import Audit
 from ruleprune.audits.sheet import check_not_an_input
@@ -14,7 +14,8 @@ from ruleprune.pruning.prune import PruneResult
 from ruleprune.pruning.scorecard import Scorecard
 from ruleprune.ranking.lookup import RankingLike
 from ruleprune.report.audit_page import audit_page
-from ruleprune.report.rules_page import Labelled, PageInputs, as_dataset, pruning_page, rules_page
+from ruleprune.report.figures import Labelled, PageInputs, as_dataset
+from ruleprune.report.rules_page import pruning_page, rules_page
 from ruleprune.report.scorecard_page import scorecard_page
 
 if TYPE_CHECKING:
@@ -32,13 +33,14 @@ def write_report(
     title: str | None = None,
     value: str | None = None,
     positive: Hashable | None = None,
+    by: str | None = None,
 ) -> None:
     """Write one HTML page that works offline.
 
-    For a pruning it shows the set as given against the set now, the kept rules with a form to try
-    a row, every size of the frontier, the attribute ranking, and why each other rule went. For a
-    scorecard it shows the points and risks, for an audit each rule's figures and verdict, and for a
-    study the plots and tables of its `Results`.
+    It opens with its conclusion, and ends with a block for signing. For a pruning it shows the kept
+    rules, what other choices would do, the figures before and after, and why each other rule went.
+    For a scorecard it shows the bins and risks, for an audit each rule's figures and verdict, and
+    for a study the plots and tables of its `Results`.
 
     Parameters
     ----------
@@ -54,9 +56,12 @@ def write_report(
         Also show the mean cost; by default, a pruning's own costs.
     title : str, optional
     value : str, optional
-        The column of what each row is worth. Also show the alerts, and the value that they catch.
+        The column of what each row is worth. Also show the alerts, and the value that they catch;
+        by default, a pruning's own column.
     positive : label, optional
-        The class that is an alert; by default, the one besides the fallback.
+        The class that is an alert; by default, the set's own.
+    by : str, optional
+        The column of each row's group. Also show the groups' rates, and any gap that widened.
 
     Examples
     --------
@@ -69,7 +74,7 @@ def write_report(
     >>> "Before and after" in page.read_text("utf-8")
     True
     """
-    is_alone = all(given is None for given in (test, train, ranking, costs, value, positive))
+    is_alone = all(given is None for given in (test, train, ranking, costs, value, positive, by))
     if isinstance(result, Audit):
         if not is_alone:
             raise RulePruneError("an audit holds its own figures. Give it alone.")
@@ -78,9 +83,12 @@ def write_report(
     elif isinstance(result, PruneResult | RuleSet | Scorecard):
         schema = (result if isinstance(result, RuleSet) else result.rules).schema
         tables = as_dataset("train", train, schema), as_dataset("test", test, schema)
-        if costs is None and isinstance(result, PruneResult):
-            costs = result.costs
-        given = PageInputs(*tables, ranking, costs, value, positive)
+        costs = getattr(result, "costs", None) if costs is None else costs
+        own_value = getattr(result, "options", {}).get("value")
+        if value is None and all(own_value in rows.names for rows in tables if rows):
+            value = own_value
+        options: dict[str, Any] = {"costs": costs, "value": value, "positive": positive, "by": by}
+        given = PageInputs(train=tables[0], test=tables[1], ranking=ranking, **options)
         if isinstance(result, RuleSet):
             page = rules_page(result, given, title)
         elif isinstance(result, Scorecard):

@@ -1,78 +1,190 @@
-"""The figures of rule sets on a table, as the page names and spells them."""
+"""The figures of rule sets on the training and the held-out rows, and the page's conclusion."""
 
-import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
+from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet
+from ruleprune.core.schema import Schema
+from ruleprune.errors import RulePruneError
+from ruleprune.metrics.classes import Costs
 from ruleprune.metrics.evaluate import evaluate
-from ruleprune.metrics.table import METRICS
+from ruleprune.plots.frontier import plot_calibration
+from ruleprune.pruning.comparison import telling_metric
+from ruleprune.ranking.lookup import RankingLike
+from ruleprune.report.page import picture
+
+Labelled = tuple[Table, Labels] | Dataset
+
+# The columns of the table of sets, as far as they apply.
+_COLUMNS = (
+    *("accuracy", "balanced_accuracy", "f1", "auc", "log_loss", "r2", "rmse", "mae", "d2"),
+    *("abstained", "cost", "alert_rate", "value_caught"),
+)
+_ISO_DAY = re.compile(r"\d{4}-\d\d(-\d\d)?($|[T ])")
 
 
-class Figure(NamedTuple):
-    """What a figure is called in a sentence, and its format."""
-
-    label: str
-    spelling: str = ".4g"
-
-    def text(self, number: float) -> str:
-        """Spell a number; large ones in full."""
-        if math.isnan(number):
-            return "–"
-        if self.spelling == ".4g" and 1000 <= abs(number) < 1e12:
-            return f"{number:,.0f}"
-        return format(number, self.spelling)
+def as_dataset(argument: str, rows: Labelled | None, schema: Schema) -> Dataset | None:
+    """Return the rows that were given for an argument, if any."""
+    if rows is None or isinstance(rows, Dataset):
+        return rows and rows.under(schema)
+    if not (isinstance(rows, tuple | list) and len(rows) == 2):
+        raise RulePruneError(f"{argument} must be a pair, (X, y).")
+    return Dataset.labelled(schema, *rows)
 
 
-# In the order of a table's columns.
-FIGURES = {
-    "correct": Figure("rows right", ",.12g"),
-    "accuracy": Figure("accuracy", ".1%"),
-    "balanced_accuracy": Figure("balanced accuracy", ".1%"),
-    "f1": Figure("F1", ".3f"),
-    "auc": Figure("AUC", ".3f"),
-    "log_loss": Figure("log loss", ".3f"),
-    "r2": Figure("R²", ".3f"),
-    "rmse": Figure("RMSE"),
-    "mae": Figure("MAE"),
-    "abstained": Figure("abstained", ",.12g"),
-    "cost": Figure("cost of a row"),
-    "alert_rate": Figure("share flagged", ".2%"),
-    "value_caught": Figure("value caught", ".1%"),
-}
-_OF_METRICS = {"squared_error": "rmse", "absolute_error": "mae"}
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PageInputs:
+    """What a page may draw on, besides the rules."""
+
+    train: Dataset | None
+    test: Dataset | None
+    ranking: RankingLike | None
+    costs: Costs | None
+    value: str | None
+    positive: Hashable | None
+    by: str | None
+    metric: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.train and self.test and self.train.X.equals(self.test.X):
+            raise RulePruneError(
+                "the test rows are the training rows, so they are not held out. Give other rows, "
+                "or no test."
+            )
+        for name in ("value", "by"):
+            if not isinstance(getattr(self, name), str | None):
+                raise RulePruneError(f"for a report, {name} must be the name of a column.")
+
+    @property
+    def tables(self) -> dict[str, Dataset]:
+        """The rows, with their values, by what the page calls them. The first are the headline's."""
+        named = {"held-out": self.test, "training": self.train}
+        return {name: rows.with_values(self.value) for name, rows in named.items() if rows}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that were given."""
+        return {name: getattr(self, name) for name in ("costs", "value", "positive", "by")}
+
+    def evaluate(self, rules: RuleSet, rows: Dataset, **more: Any) -> Any:
+        """Return a set's figures on one of the tables."""
+        options = {"value": self.value, "positive": self.positive, "metric": self.metric}
+        return evaluate(rules, rows, None, self.costs, **options, **more)
+
+    def figures(self, sets: dict[str, Any], before: str | None = None) -> dict[str, Any]:
+        """Return what the templates show of ``sets["now"]``, and of the set or model `before`."""
+        rules, scores = sets["now"], {}
+        if self.positive is None and rules.classes and len(sets) > 1:
+            self = replace(self, positive=rules.positive)  # All sets speak of the same class.
+        for table, rows in self.tables.items():
+            more: dict[str, Any] = {"baseline": sets[before]} if before else {}
+            if not scores:
+                more |= {"by": self.by, "reference": self.train if self.test else None}
+            now = self.evaluate(rules, rows, **more)
+            known = {"now": now, before: now.baseline}
+            scores[table] = {
+                name: known.get(name) or self.evaluate(each, rows) for name, each in sets.items()
+            }
+        content = {"sets": sets, "before": before, "scores": scores, "texts": figure_texts}
+        if not scores:
+            return content | {"headline": None}
+        table, rows = next(iter(self.tables.items()))
+        now = scores[table]["now"]
+        key = telling_metric(now)
+        second = "alert_rate" if key == "value_caught" else "accuracy" if rules.classes else "rmse"
+        has_calibration = getattr(now, "calibration", None) is not None
+        headline = {
+            "table": table,
+            "metric": now.figure(key),
+            "keys": list(dict.fromkeys([key, second])),
+            "dates": _dates(rows, self.train if self.test else None),
+            "trivial": _without_rules(now, key, rows.under(rules.schema)),
+            "alerts": {when: _alerts(each, rows) for when, each in scores[table].items()},
+            "calibration": has_calibration and picture(partial(plot_calibration, now), (5, 4.4)),
+        }
+        return content | {"headline": headline}
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """One set's figures on one table, as text; `keys` name those that matter most, best first."""
-
-    n_rows: float
-    texts: dict[str, str]
-    keys: list[str]
-    rule_counts: pd.DataFrame
-
-    @classmethod
-    def of(cls, rules: RuleSet, rows: Dataset, metric: str, **options: Any) -> Self:
-        """Evaluate a set, also by the `metric` that it was pruned for."""
-        rows = rows.under(rules.schema)
-        result = evaluate(rules, rows, **options)
-        numbers = {name: getattr(result, name, None) for name in FIGURES}
-        left_open = result.abstentions
-        numbers["abstained"] = sum(left_open.values()) if isinstance(left_open, dict) else left_open
-        if metric in ("auc", "log_loss"):
-            numbers[metric] = METRICS[metric](rows.truth, rules.predict_proba(rows), rows.weights)
-        if numbers["value_caught"] is None:
-            numbers["alert_rate"] = None
-        texts = {name: FIGURES[name].text(x) for name, x in numbers.items() if x is not None}
-        wanted = ["value_caught", "alert_rate", _OF_METRICS.get(metric, metric), "accuracy", "r2"]
-        keys = [name for name in dict.fromkeys([*wanted, "rmse"]) if name in texts]
-        return cls(result.n_rows, texts, keys[:2], result.rule_counts)
+def figure_texts(score: Any) -> dict[str, str]:
+    """Return the main figures of an evaluation as text, by their names."""
+    numbers = score.scores | {"abstained": score.n_abstained}
+    texts = {
+        name: score.figure(name).text(numbers[name])
+        for name in (*_COLUMNS, score.metric)
+        if name in numbers
+    }
+    if "value_caught" in texts:
+        texts = texts | {"alert_rate": f"{score.alert_rate:.2%}"}
+        texts["value_caught"] = texts.pop("value_caught")
+    return texts
 
 
-def figure_of(metric: str) -> Figure:
-    """Return the figure that an objective's score is."""
-    return FIGURES.get(_OF_METRICS.get(metric, metric), Figure(metric.replace("_", " ")))
+def _alerts(score: Any, rows: Dataset) -> dict[str, Any] | None:
+    """Count the alerts, the positive rows that they catch, and those rows' value."""
+    if (positive := getattr(score, "positive", None)) is None:
+        return None
+    confusion = score.confusion
+    counts = {
+        "label": positive,
+        "raised": confusion[positive].sum(),
+        "caught": confusion.loc[positive, positive],
+        "positives": confusion.loc[positive].sum(),
+    }
+    if rows.values is not None:
+        total = (rows.values * rows.weights_or_ones)[rows.labels == rows.classes.index(positive)]
+        counts |= {"value": np.nan_to_num(score.value_caught) * total.sum(), "worth": total.sum()}
+    return counts
+
+
+def _dates(rows: Dataset, earlier: Dataset | None) -> dict[str, Any] | None:
+    """Return the span of a column of dates: one in which the rows are later, if there is one."""
+    spans = []
+    for name in rows.names:
+        if (days := _days(rows.X[name])) is not None:
+            before = _days(earlier.X[name]) if earlier and name in earlier.X else None
+            is_later = before is not None and days[0] >= before[1]
+            spans.append({"column": name, "first": days[0], "last": days[1], "is_later": is_later})
+    later = [each for each in spans if each["is_later"]]
+    # Of several columns, none of which parts the rows, any may be a date of birth.
+    return later[0] if later else spans[0] if len(spans) == 1 else None
+
+
+def _days(column: pd.Series) -> tuple[str, str] | None:
+    """Return the first and last day of a column of dates, or of such text."""
+    if column.dtype.kind in "biuf" or (cells := column.dropna()).empty:
+        return None
+    if not _ISO_DAY.match(str(cells.iloc[0])):
+        return None
+    if cells.dtype.kind != "M":
+        cells = pd.Series(list(map(str, cells.unique())))
+    return str(cells.min())[:10], str(cells.max())[:10]
+
+
+def _without_rules(score: Any, key: str, rows: Dataset) -> dict[str, Any]:
+    """Return the best score that one answer for all rows would get, and any class that it names."""
+    metric, weights = score.metrics[key], rows.weights_or_ones
+    if key == "value_caught":
+        return {"text": f"{score.alert_rate:.2%}"}
+    if metric.reads == "numbers":
+        trivial = metric(rows.targets, np.full(len(rows), rows.mean_target), weights)
+        if metric.power and metric.summary == "mean":  # With an exposure, it is the mean rate's.
+            trivial = score.scores[key] / (1 - score.d2) if score.d2 < 1 else trivial
+        return {"text": metric.text(trivial)}
+    sizes = rows.class_sizes
+    positive = None if score.positive is None else rows.classes.index(score.positive)
+    if metric.reads == "probabilities":
+        shares = np.tile(sizes / sizes.sum(), (len(sizes), 1))
+        return {"text": metric.text(metric(np.arange(len(sizes)), shares, sizes, positive))}
+    commonest_first = np.argsort(-sizes, kind="stable")
+    constants = sizes[:, None] * np.eye(len(sizes))[commonest_first, None, :]
+    trivial = metric.of_confusion(constants, positive)
+    best = metric.as_loss(trivial).round(12).argmin()
+    return {"text": metric.text(trivial[best]), "label": rows.classes[commonest_first[best]]}

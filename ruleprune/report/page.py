@@ -13,18 +13,21 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 
+from ruleprune.core.ruleset import RuleSet
 from ruleprune.plots.style import SIZE, drawn_bytes
 from ruleprune.text.display import counted
 
 _FOLDER = Path(__file__).with_name("templates")
+_PHONE_WIDTH = 3.6
 _SCRIPTS = (
     "columns.js",
     "values.js",
-    "search.js",
     "cells.js",
+    "search.js",
     "listing.js",
     "predict.js",
     "trial.js",
+    "what_if.js",
     "tables.js",
     "start.js",
 )
@@ -44,7 +47,10 @@ def render(template: str, **content: Any) -> str:
         "heading": lambda text: text[:1].upper() + text[1:],
         "whole": lambda count: f"{round(count, 2):,}".removesuffix(".0"),
         "percent": lambda share, digits=1: "–" if pd.isna(share) else f"{share:.{digits}%}",
+        "money": lambda amount: f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}",
+        "columns": lambda rules: len({*rules.schema.columns_of(rules.attributes)}),
     }
+    environment.tests["rules"] = lambda each: isinstance(each, RuleSet)
     script = "\n".join((_FOLDER / name).read_text("utf-8") for name in _SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.get_template(template).render(
@@ -52,8 +58,12 @@ def render(template: str, **content: Any) -> str:
     )
 
 
-def picture(draw: Callable[[Axes], object], size: tuple[float, float] = SIZE) -> str:
-    """Return a plot as the address of an image."""
+def picture(draw: Callable[[Axes], object], size: tuple[float, float] = SIZE) -> dict[str, str]:
+    """Return the addresses of a plot: a ``wide`` one, and a ``narrow`` one that a phone can read."""
+    return {"wide": _address(draw, size), "narrow": _address(draw, (_PHONE_WIDTH, size[1] + 0.4))}
+
+
+def _address(draw: Callable[[Axes], object], size: tuple[float, float]) -> str:
     # The browser sets the text, so it does not matter which letters matplotlib's font has.
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

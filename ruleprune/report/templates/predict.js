@@ -22,23 +22,46 @@ function fires(rules, rule, row) {
   return holds;
 }
 
-// Returns the rules that `fired`, and the `answer`: a class's position, a number, or null. Where
-// one rule decides there is the `deciding` one, and otherwise each rule's `parts` and their `sums`.
 function predict(rules, row) {
-  const { model } = rules;
+  const { model, card } = rules;
   const fired = [...Array(rules.size).keys()].filter((rule) => fires(rules, rule, row));
-  if (rules.card) return { fired, ...settleScore(rules.card, fired) };
-  if (!fired.length) return { fired, answer: model.fallback };
-  return { fired, ...(model.classes ? settleClass(model, fired) : settleNumber(rules, fired, row)) };
+  if (card) return { fired, ...settleScore(card, fired) };
+  const result = settle(model, fired, (rule) => row[model.attribute[rules.conditions.values[rules.starts[rule]]]]);
+  if (model.exposure !== null) result.answer = row[model.exposure] >= 0 ? result.answer * row[model.exposure] : null;
+  return { fired, ...result };
 }
+
+// Returns the `answer`: a class's position, a number, or null. Where one rule decides there is the
+// `deciding` one, and otherwise each rule's `parts` and their `sums`. Classes come with the
+// `action`, and with any probabilities as `shares`. `cellOf` gives a linear term's attribute.
+function settle(model, fired, cellOf) {
+  fired = Array.from(fired);
+  if (!model.classes) return fired.length ? settleNumber(model, fired, cellOf) : { answer: model.fallback };
+  if (model.kind === "points") return settlePoints(model, fired);
+  const result = fired.length ? settleClass(model, fired) : { answer: model.fallback, shares: model.fallbackShares };
+  const speaker = result.deciding ?? fired.find((rule) => model.actions?.[rule] && model.own[rule] === result.answer);
+  result.action = (fired.length ? model.actions?.[speaker] : model.defaultAction) || model.classes[result.answer];
+  return result;
+}
+
+function linked(scores, link) {
+  const [most, least] = [Math.max(...scores), Math.min(0, ...scores)];
+  const raised = scores.map((score) => (link === "softmax" ? Math.exp(score - most) : score - least));
+  const total = raised.reduce((sum, each) => sum + each);
+  return raised.map((each) => (total ? each / total : 1 / scores.length));
+}
+
+const highest = (ties, amountOf) => ties.reduce((one, other) => (amountOf(other) > amountOf(one) ? other : one));
+const likeliest = ({ ties, classWeights }, shares) => highest(ties, (label) => shares[label] * classWeights[label]);
 
 // The slots are those of engine/evidence.py.
 function settleClass(model, fired) {
   const { kind, starts, slots, amounts, ties } = model;
   const size = ties.length;
   if (kind === "first" || kind === "best") {
-    const deciding = fired.reduce((one, other) => (amounts[other] > amounts[one] ? other : one));
-    return { deciding, answer: amounts[deciding] % size };
+    const deciding = highest(fired, (rule) => amounts[rule]);
+    const shares = model.scores && linked(model.scores[deciding], model.link);
+    return { deciding, shares, answer: model.isMoved ? likeliest(model, shares) : amounts[deciding] % size };
   }
   const totals = Array(2 + 2 * size).fill(0);
   const parts = fired.map((rule) => {
@@ -53,7 +76,15 @@ function settleClass(model, fired) {
   const agreed = kind === "vote" ? [] : ties.filter((label) => totals[1 + size + label] === fired.length);
   if (kind === "unanimous") return { agreed, answer: agreed.length === 1 ? agreed[0] : null };
   if (agreed.length) return { agreed, answer: agreed[0] };
-  return { parts, sums, answer: ties.reduce((one, other) => (sums[other] > sums[one] ? other : one)) };
+  const shares = linked(sums, model.link);
+  return { parts, sums, shares, answer: model.classWeights ? likeliest(model, shares) : highest(ties, (label) => sums[label]) };
+}
+
+function settlePoints({ weights, intercept, ties, cutoff, tiers, classes, defaultAction }, fired) {
+  const total = fired.reduce((sum, rule) => sum + weights[rule], intercept[ties[0]]);
+  const answer = ties[total >= cutoff ? 0 : 1];
+  const action = tiers.findLast(([least]) => total >= least)?.[1] ?? ((total < cutoff && defaultAction) || classes[answer]);
+  return { parts: fired.map((rule) => [weights[rule]]), sums: [total], answer, action };
 }
 
 const INVERSE_LINKS = { identity: (sum) => sum, log: Math.exp, logit: (sum) => 1 / (1 + Math.exp(-sum)) };
@@ -64,8 +95,7 @@ function settleScore({ points, start, unit, offset }, fired) {
   return { parts: fired.map((rule) => [points[rule]]), sums: [score], answer: INVERSE_LINKS.logit(unit * score + offset) };
 }
 
-function settleNumber(rules, fired, row) {
-  const { kind, values, weights, linear, attribute, intercept, link, fallback } = rules.model;
+function settleNumber({ kind, values, weights, linear, intercept, link, fallback }, fired, cellOf) {
   const total = (numbers) => numbers.reduce((sum, number) => sum + number, 0);
   if (kind === "first") return { deciding: fired[0], answer: values[fired[0]] };
   if (kind === "mean") {
@@ -76,8 +106,7 @@ function settleNumber(rules, fired, row) {
   const parts = fired.map((rule) => {
     if (!linear[rule]) return [values[rule]];
     const [low, high, centre] = linear[rule].map(Number);
-    const cell = row[attribute[rules.conditions.values[rules.starts[rule]]]];
-    return [values[rule] * (Math.min(Math.max(cell, low), high) - centre)];
+    return [values[rule] * (Math.min(Math.max(cellOf(rule), low), high) - centre)];
   });
   const sum = total(parts.flat()) + intercept[0];
   return { parts, sums: [sum], answer: INVERSE_LINKS[link](sum) };

@@ -1,14 +1,23 @@
-// Fills the tables of rules, and the form.
-for (const name of ["kept", "removed"]) {
+// Fills the tables of rules, the form and the what-if.
+const packedIn = (root) => unpack(root.querySelector("script").textContent);
+
+for (const name of ["kept", "removed", "audited"]) {
   const root = document.getElementById(`${name}-rules`);
   if (!root) continue;
-  const rules = await unpack(root.querySelector("script").textContent);
+  const rules = await packedIn(root);
   if (rules.model) startTrial(document.getElementById("try"), rules);
   listings[name] = new Listing(root, rules, listings.kept?.rules ?? rules);
 }
 
-const card = document.querySelector("#try script");
-if (card) startTrial(card.parentNode, await unpack(card.textContent));
+for (const card of document.querySelectorAll("a.card")) {
+  card.onclick = () => listings.audited.findOption("Verdict", card.dataset.verdict);
+}
+
+const form = document.querySelector("#try:has(script)");
+if (form) startTrial(form, await packedIn(form));
+
+const whatIf = document.querySelector("#what-if:has(script)");
+if (whatIf) startWhatIf(whatIf, await packedIn(whatIf));
 
 async function showSize(button) {
   const root = document.getElementById("size-rules");

@@ -20,19 +20,14 @@ function sortRows(body, heading) {
   for (const row of [...body.rows].sort((a, b) => emptyLast(a, b) || sign * compare(a, b))) body.append(row);
 }
 
-for (const heading of document.querySelectorAll(".sortable thead tr:last-child th")) {
-  const onclick = () => sortRows(heading.closest("table").tBodies[0], heading);
+// A button is blank in the headings that a print-out repeats, so there the style writes the title.
+function sortOnClick(heading, onclick) {
+  heading.dataset.title = heading.textContent;
   heading.replaceChildren(element("button", { onclick }, heading.textContent));
 }
 
-for (const box of document.querySelectorAll("input.filter")) {
-  box.oninput = () => {
-    const words = box.value.toLowerCase().split(/\s+/);
-    for (const row of box.closest("section").querySelectorAll("tbody tr")) {
-      const text = row.textContent.toLowerCase();
-      row.hidden = !words.every((word) => text.includes(word));
-    }
-  };
+for (const heading of document.querySelectorAll(".sortable thead tr:last-child th")) {
+  sortOnClick(heading, () => sortRows(heading.closest("table").tBodies[0], heading));
 }
 
 // On a narrow screen a row is a block, in which each cell says what it is.
@@ -44,7 +39,7 @@ for (const table of document.querySelectorAll("table.stacked:has(td)")) {
 // What scrolls must be within reach of the keyboard.
 const reachable = new ResizeObserver((entries) => {
   for (const { target } of entries) {
-    if (target.scrollHeight > target.clientHeight || target.scrollWidth > target.clientWidth) target.tabIndex = 0;
+    if (target.scrollWidth > target.clientWidth) target.tabIndex = 0;
     else target.removeAttribute("tabindex");
   }
 });

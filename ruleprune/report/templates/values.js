@@ -3,6 +3,7 @@
 function positionOf(typed) {
   const text = typed.trim().replace("−", "-");
   if (/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text)) return Number(text);
+  if (/^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text)) return Number(text.replaceAll(",", ""));
   if (/^[-+]?inf$/i.test(text)) return text.startsWith("-") ? -Infinity : Infinity;
   const [, day, clock = "00:00", fraction = ""] = text.match(/^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(\.\d+)?)?$/) ?? [];
   if (day) {

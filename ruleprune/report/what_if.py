@@ -1,0 +1,153 @@
+"""What the page needs to score any choice of rules: the rows, counted by the rules that fire."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from ruleprune.core.dataset import Dataset
+from ruleprune.core.ruleset import RuleSet, matcher_of, packed, positive_position, with_positive
+from ruleprune.core.scan import AnyDataset
+from ruleprune.engine.arrays import Bools, Floats, Ints, distinct_rows, offsets_of, owners
+from ruleprune.errors import LimitError
+from ruleprune.io.rules.typed.writers import dump_text
+from ruleprune.report.columns import Listing
+from ruleprune.report.trial import KINDS, policy_model
+from ruleprune.text.rendering import conclusion_text
+
+MAX_RULES = 1000
+MAX_PATTERNS = 50_000
+MAX_FIRINGS = 2_000_000
+
+_MOST_BUDGETS = 60
+
+# For a class and the rules that fire: the rows, and the sum of their values or targets.
+Patterns = dict[tuple[int, bytes], Floats]
+
+
+def what_if(
+    rules: RuleSet,
+    is_on: Bools,
+    rows: AnyDataset,
+    *,
+    chosen_on: AnyDataset | None = None,
+    budgets: Sequence[Ints] = (),
+) -> dict[str, str]:
+    """Return the section's packed ``data``, or else the ``obstacle`` to it.
+
+    `budgets` are the ids that each of several budgets keeps. Without any, those of a list are
+    found on the rows `chosen_on`.
+    """
+    arrays = packed(rules)
+    if type(arrays.policy) not in KINDS:
+        return {"obstacle": f"the policy {rules.policy!r} is not built in"}
+    if arrays.is_linear.any() or rules.exposure is not None:
+        return {"obstacle": "a linear term or an exposure needs the rows' own numbers"}
+    if len(rules) > MAX_RULES:
+        return {"obstacle": f"it is offered for up to {MAX_RULES:,} rules"}
+    try:
+        patterns, squares = _counted(rules, rows)
+        steps = [np.flatnonzero(np.isin(rules.ids, ids)).tolist() for ids in budgets]
+        if not steps and chosen_on is not None and _has_budgets(rules):
+            steps = _budgets(rules, patterns if chosen_on is rows else _counted(rules, chosen_on)[0])
+    except LimitError as error:
+        return {"obstacle": str(error)}
+    labels, fired, sums = _as_arrays(patterns, len(rules))
+    listing = Listing(rules)
+    listing.columns |= {
+        "on": is_on.astype(np.int64),
+        "labels": labels,
+        "n_fired": np.diff(fired.indptr).astype(np.int64),
+        "fired": fired.indices.astype(np.int64),
+    }
+    facts = {"weights": sums[:, 0].tolist(), "amounts": sums[:, 1].tolist(), "squares": squares}
+    facts["mean"] = 0 if rules.classes else rows.mean_target
+    model, file = policy_model(rules), _file_parts(rules)
+    return {"data": listing.compressed(model=model, table=facts, budgets=steps, file=file)}
+
+
+def _counted(rules: RuleSet, rows: AnyDataset) -> tuple[Patterns, float]:
+    """Return the patterns and, for a number, the sum of its squares about the mean."""
+    rows = rows.under(rules.schema)
+    mean = 0 if rules.classes else rows.mean_target
+    patterns, squares = rows.total(partial(_patterns, rules, mean), rules.attributes)
+    _check_size(len(patterns), sum(len(fired) for _, fired in patterns) // 2)
+    return patterns, squares
+
+
+def _patterns(rules: RuleSet, mean: float, data: Dataset) -> tuple[Patterns, float]:
+    weights, squares = data.weights_or_ones, 0.0
+    if rules.classes:
+        labels = data.labels
+        amounts = np.zeros(len(data)) if data.values is None else data.values
+    else:
+        labels, amounts = np.zeros(len(data), np.int64), data.targets - mean
+        squares = float(weights @ amounts**2)
+    # Two sums of the firing rules' random numbers tell patterns apart, and add up exactly.
+    salts = np.random.default_rng(0).integers(2**36, size=(len(rules), 2)).astype(float)
+    first, places = distinct_rows(labels, *matcher_of(rules, data).row_sums(salts)[1:])
+    _check_size(len(first), 0)
+    fired = rules.covers(data.take(first)).tocsr().sorted_indices()
+    members = np.split(fired.indices.astype(np.int16), fired.indptr[1:-1])
+    keys = zip(labels[first].tolist(), (each.tobytes() for each in members), strict=True)
+    sums = np.column_stack([np.bincount(places, weights), np.bincount(places, weights * amounts)])
+    return dict(zip(keys, sums, strict=True)), squares
+
+
+def _check_size(n_patterns: int, n_firings: int) -> None:
+    if n_patterns > MAX_PATTERNS or n_firings > MAX_FIRINGS:
+        raise LimitError(
+            f"the rules fire in more than {MAX_PATTERNS:,} different ways on these rows, or more "
+            f"than {MAX_FIRINGS:,} times in those"
+        )
+
+
+def _as_arrays(patterns: Patterns, n_rules: int) -> tuple[Ints, Any, Floats]:
+    """Return the patterns' classes, their rules as a sparse array, and their sums."""
+    keys = sorted(patterns)  # The order of the rows is nobody's business.
+    members = np.frombuffer(b"".join(fired for _, fired in keys), np.int16)
+    offsets = offsets_of(np.array([len(fired) // 2 for _, fired in keys]))
+    fired = csr_array((np.ones(len(members)), members, offsets), (len(keys), n_rules))
+    return np.array([key[0] for key in keys]), fired, np.array([patterns[key] for key in keys])
+
+
+def _has_budgets(rules: RuleSet) -> bool:
+    """Tell whether the rules are a list that raises alerts, and has no probabilities to cut."""
+    arrays, positive = packed(rules), positive_position(rules)
+    is_plain_list = arrays.policy.ranked and arrays.scores is None
+    return is_plain_list and positive is not None and arrays.policy.default != positive
+
+
+def _budgets(rules: RuleSet, patterns: Patterns) -> list[list[int]]:
+    """Return ever larger choices: each adds the rule that catches most for each further alert."""
+    labels, fired, sums = _as_arrays(patterns, len(rules))
+    arrays, positive = packed(rules), positive_position(rules)
+    flags, place = arrays.own_classes == positive, np.argsort(arrays.order)
+    worth = (labels == positive) * sums[:, 1 if sums[:, 1].any() else 0]
+    # Rules that allow stay on, so a rule raises no alert where one of them fires before it.
+    allowing = pd.Series(np.where(flags, len(rules), place)[fired.indices])
+    allowed_at = allowing.groupby(owners(fired.indptr)).transform("min").to_numpy()
+    fired.data = 1.0 * (place[fired.indices] < allowed_at)
+    by_rule, is_open, chosen = fired.T.tocsr(), np.ones(len(labels)), list[int]()
+    while (gains := by_rule @ (worth * is_open)).max(initial=0) > 0:
+        chosen.append(int((gains / (by_rule @ (sums[:, 0] * is_open)).clip(1e-12)).argmax()))
+        is_open *= 1 - by_rule[[chosen[-1]]].toarray()[0]
+    sizes = np.unique(np.linspace(0, len(chosen), _MOST_BUDGETS).round().astype(int))
+    steps = [np.flatnonzero(~flags).tolist() + chosen[:size] for size in sizes]
+    return steps if chosen else []
+
+
+def _file_parts(rules: RuleSet) -> dict[str, Any]:
+    """Return the lines of the rules as a file, from which the page writes the reader's choice."""
+    rules = with_positive(rules, None) if len(rules.classes) == 2 else rules
+    lines = dump_text(rules).split("\n")[:-1]
+    end = lines.index("")
+    return {
+        "settings": lines[:end],
+        "rules": lines[end + 1 :][: len(rules)],
+        "closing": lines[end + 1 + len(rules) :],
+        "fallbacks": [f"ELSE {conclusion_text([c], rules.schema.outcome)}" for c in rules.classes],
+    }
