@@ -19,6 +19,7 @@ _TERMS = (
 _NUMERIC_TERMS = (
     "R² is 1 if perfect, and 0 if no better than the mean. RMSE and MAE are typical errors."
 )
+_FEW_GROUPS = 5
 # What `to_dict` leaves out where there is none.
 _OPTIONAL = (
     *("auc", "gini", "ks", "average_precision", "log_loss", "brier", "calibration", "lift"),
@@ -74,11 +75,21 @@ class _Result:
     def texts(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return `groups` or `lift` as text, under headings in words."""
         columns = {}
-        for name, column in table.items():
-            figure = self.figure(name.removesuffix("_before"))
-            heading = figure.label + (" before" if name.endswith("_before") else "")
-            columns[heading] = column.map(figure.text)
-        return pd.DataFrame(columns)
+        for name in (each for each in table if not each.endswith("_before")):
+            figure = self.figure(name)
+            columns[figure.label] = table[name].map(figure.text)
+            if (before := table.get(f"{name}_before")) is not None:
+                columns[figure.label] = before.map(figure.text) + " -> " + columns[figure.label]
+        return pd.DataFrame(columns).T if len(table) <= _FEW_GROUPS else pd.DataFrame(columns)
+
+    def change_sentence(self, name: str) -> str:
+        """Say how a metric changed from the baseline's."""
+        assert self.change is not None
+        figure, numbers = self.figure(name), self.change.loc[name, ["change", "low", "high"]]
+        change, low, high = (figure.text(each, signed=True, unit=False) for each in numbers)
+        unit = " points" if figure.style == "percent" else ""
+        interval = "" if low == "-" else f" (95% interval: {low} to {high})"
+        return f"The {figure.label} changed by {change}{unit}{interval}."
 
     def change_texts(self) -> pd.DataFrame:
         """Return `change` as text."""

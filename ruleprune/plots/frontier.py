@@ -38,7 +38,7 @@ def plot_frontier(frontier: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax, sizes = style.prepared(ax), frontier["rules"]
     column, figure = frontier_score(frontier)
     ax.plot(sizes, frontier[column], "o-", color=style.BLUE, ms=3.5, label="estimate")
-    if column == "score":
+    if frontier["low"].notna().any():
         band = {"color": style.BLUE, "alpha": 0.14, "lw": 0, "label": "95% interval"}
         ax.fill_between(sizes, frontier.low, frontier.high, **band)
     title = "Score by number of rules"
@@ -67,7 +67,7 @@ def frontier_score(frontier: pd.DataFrame) -> tuple[str, Figure]:
 
 
 _MOST_LABELS = 12
-_SHARE_WORDS = {"value_share": "value caught", "recall": "rows caught", "precision": "precision"}
+_SHARE_WORDS = {"value_caught": "value caught", "recall": "rows caught", "precision": "precision"}
 
 
 def plot_alert_frontier(frontier: pd.DataFrame, ax: Axes | None = None) -> Axes:

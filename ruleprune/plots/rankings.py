@@ -119,11 +119,12 @@ def plot_sweep(curve: Any, ax: Axes | None = None) -> Axes:
     """
     ax, table = style.prepared(ax), curve.table
     marker = "o" if len(table) <= _MOST_MARKERS else ""
-    scores, name = table[curve.metric], style.literal(curve.metric.replace("_", " "), 40)
+    scores, name = table[curve.metric], style.literal(curve.figure.label, 40)
     ax.plot(table.step, scores, color=style.BLUE, marker=marker, ms=4, label=name)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if curve.figure.style == "percent":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set_ylabel(f"{name} (optimistic)" if curve.floor else name, color=style.BLUE)
-    ax.set_xlabel(_STEPS[curve.by])
+    ax.set_xlabel(_STEPS.get(curve.by, f"levels of {style.literal(curve.by)}"))
     if len(table) > 200:
         ax.set_xscale("log")
         style.count_ticks(ax.xaxis, len(table))
@@ -132,12 +133,12 @@ def plot_sweep(curve: Any, ax: Axes | None = None) -> Axes:
     if table.empty:
         style.set_heading(ax, "There are no rules to sweep")
         return ax
-    best = table.loc[table.sort_values([curve.metric, "rules"], ascending=[False, True]).index[0]]
+    best = table.iloc[np.lexsort([table["rules"], curve.figure.as_loss(scores)])[0]]
     ax.plot(
         best.step, best[curve.metric], "o", ms=11, mfc="none", color=style.INK, label="best step"
     )
     size = counted(int(best.rules), "rule")
-    title = f"At best {best[curve.metric]:.1%}, with {size} at step {int(best.step):,}"
+    title = f"At best {curve.figure.text(best[curve.metric])}, with {size} at step {int(best.step):,}"
     style.set_heading(ax, title, _OPTIMISM if curve.floor else _CHOICE)
     style.legend_below(ax, _draw_sizes(ax, table))
     return ax

@@ -63,10 +63,7 @@ def comparison_text(result: PruneResult, scores: dict[str, Any], rows: str) -> s
     parts = [f"On the {after.n_rows:,.12g} rows of {rows}:", table.to_string(na_rep="-")]
     if given is not before and given.n_abstained:
         parts.append('A row without an answer counts as wrong. "Before" is under the new policy.')
-    label = after.figure(telling_metric(after)).label
-    change, interval = after.change_texts().loc[label, ["change", "95% interval"]]
-    if interval != "-":
-        parts.append(f"Pruning changed the {label} by {change} (95% interval: {interval}).")
+    parts.append(after.change_sentence(telling_metric(after)))
     if after.groups is not None:
         parts += ["", after.texts(after.groups).to_string()]
     return "\n".join([*parts, *after.remarks()])

@@ -9,7 +9,7 @@ from ruleprune.engine.arrays import Floats, Ints, groups, positions_of
 from ruleprune.metrics.classes import share
 from ruleprune.pruning.prune import PruneResult
 from ruleprune.report.columns import Listing, Texts, factorized, figures
-from ruleprune.text.display import rule_texts, scale_of
+from ruleprune.text.display import RISK, rule_texts, scale_of
 
 
 def show_origins(kept: Listing, result: PruneResult) -> None:
@@ -45,7 +45,7 @@ def show_reasons(removed: Listing, result: PruneResult, rows: Dataset | None) ->
     removed.columns["remark"] = Texts(codes, [f"Changed by the step {text}" for text in texts])
     stand_ins = _stand_in_places(result, removals)
     if (stand_ins >= 0).any():
-        removed.show("stand_in", "Stand-in", stand_ins, hint="The kept rule that takes its place")
+        removed.show("stand_in", "Stand-in", stand_ins, kind="wraps")
     if rows is None or not len(rules):
         return
     own = removed.columns["own_rows"] = matcher_of(rules, rows).covered()
@@ -54,7 +54,8 @@ def show_reasons(removed: Listing, result: PruneResult, rows: Dataset | None) ->
         # Rounded down, so that 100% means every row.
         column = figures(np.floor(100 * shares + 1e-9), "on {:.0f}% of its rows".format)
         removed.show("overlap", "Stand-in's share", column, under="stand_in")
-    if rules.classes:
+    # What a rule adds to the log-odds is no answer to be compared with.
+    if rules.classes and scale_of(packed(rules)) != RISK:
         removed.columns["lost"], removed.columns["missed"] = _lost_rows(rules, result.rules, rows)
 
 

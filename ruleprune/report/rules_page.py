@@ -69,6 +69,7 @@ def pruning_page(result: PruneResult, given: PageInputs, title: str | None) -> s
         frontier=frontier is not None and picture(partial(plot_frontier, frontier), _HALF_WIDTH),
         sizes=_sizes(result, given),
         estimated=frontier is not None and frontier_score(frontier),
+        has_interval=frontier is not None and frontier["low"].notna().any(),
         budgets=[] if budgets is None else budgets.to_dict("records"),
         by_budget=budgets is not None and picture(partial(plot_alert_frontier, budgets), _HALF_WIDTH),
         spread=_spread(original, kept),
@@ -155,7 +156,8 @@ def _on_tables(
         return None
     name, rows = next(iter(tables.items()))
     is_on, training = np.isin(rules.ids, kept.ids), tables.get("training")
-    return {"rows": name, **what_if(rules, is_on, rows, chosen_on=training, budgets=budgets)}
+    section = what_if(Listing(rules), is_on, rows, chosen_on=training, budgets=budgets)
+    return {"rows": name, **section}
 
 
 def _sizes(result: PruneResult, given: PageInputs) -> list[dict[str, Any]]:

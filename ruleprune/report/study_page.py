@@ -11,6 +11,7 @@ from ruleprune.experiments.documents import text_columns
 from ruleprune.experiments.results import Results
 from ruleprune.plots.experiments import figure_size
 from ruleprune.report.page import picture, render
+from ruleprune.report.signing import signing
 from ruleprune.text.display import counted
 
 MOST_PLOTS = 24
@@ -29,6 +30,8 @@ def study_page(results: Results, title: str | None) -> str:
     return render(
         "study.html",
         title=title or f"{counted(n_methods, 'method')} on {counted(len(tables), 'table')}",
+        conclusion=display.conclusion(results) if tables else "No method finished.",
+        signing=signing({}, {"study": "as under Settings"}),
         n_splits=len(scores[["table", "repeat", "fold"]].drop_duplicates()),
         n_failures=len(results.failures),
         sizes=tables and picture(results.plot_sizes, size),
@@ -39,7 +42,7 @@ def study_page(results: Results, title: str | None) -> str:
         paper=_laid_out(paper),
         pairs=_laid_out(display.every_pair(results) if tables else {}),
         details=_laid_out(display.details(results)),
-        settings={name: _lines(value) for name, value in results.study.items()},
+        settings={name: _lines(value) for name, value in results.study.items() if name != "classes"},
         versions=results.versions,
     )
 

@@ -29,7 +29,7 @@ Patterns = dict[tuple[int, bytes], Floats]
 
 
 def what_if(
-    rules: RuleSet,
+    listing: Listing,
     is_on: Bools,
     rows: AnyDataset,
     *,
@@ -41,7 +41,7 @@ def what_if(
     `budgets` are the ids that each of several budgets keeps. Without any, those of a list are
     found on the rows `chosen_on`.
     """
-    arrays = packed(rules)
+    rules, arrays = listing.rules, packed(listing.rules)
     if type(arrays.policy) not in KINDS:
         return {"obstacle": f"the policy {rules.policy!r} is not built in"}
     if arrays.is_linear.any() or rules.exposure is not None:
@@ -56,7 +56,6 @@ def what_if(
     except LimitError as error:
         return {"obstacle": str(error)}
     labels, fired, sums = _as_arrays(patterns, len(rules))
-    listing = Listing(rules)
     listing.columns |= {
         "on": is_on.astype(np.int64),
         "labels": labels,

@@ -71,7 +71,7 @@ function ownReason({ own_rows: rows, lost, missed, rowsName }, rule) {
   if (!rows) return "";
   if (!rows.values[rule]) return `It fires on no ${rowsName} row.`;
   const own = `its ${counted(rows.values[rule], `${rowsName} row`)}`;
-  if (!lost) return "";
+  if (!lost) return `It fires on ${counted(rows.values[rule], `${rowsName} row`)}.`;
   if (!lost.values[rule]) return `The kept rules already give its class to all of ${own}.`;
   return `On ${whole(lost.values[rule])} of ${own} the kept rules answer otherwise, and it is right on ${whole(missed.values[rule])} of those.`;
 }
