@@ -200,7 +200,8 @@ def prune(
             ranking=ranking if is_ranked else None,
             costs=costs,
             value=value,
-            positive=inputs.positive if value else None,
+            positive=inputs.positive,
+            by=by,
         )
     if output:
         rp.write_rules(result.rules, output, like=like)

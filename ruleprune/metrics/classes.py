@@ -1,9 +1,7 @@
-"""Metrics of a confusion matrix, with abstentions in further columns, and of numeric errors."""
+"""The confusion matrix, with abstentions in further columns; its scores; and costs."""
 
 import math
-import operator
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -79,45 +77,6 @@ def mean_of_defined(by_class: Floats) -> Floats:
     return share(np.nansum(by_class, axis=-1), (~np.isnan(by_class)).sum(axis=-1))
 
 
-def accuracy(confusion: Totals) -> float:
-    """Return the share of rows that are right."""
-    return float(confusion.trace() / confusion.sum())
-
-
-def balanced_accuracy(confusion: Totals) -> float:
-    """Return the mean recall of the classes that occur."""
-    return float(np.nanmean(recalls(confusion)))
-
-
-def f1(confusion: Totals) -> float:
-    """Return the mean F1 of the classes that occur or are predicted."""
-    return float(np.nanmean(f1_scores(confusion)))
-
-
-def mean_cost(confusion: Totals, costs: Floats) -> float:
-    """Return the mean cost of a row, given a `cost_matrix`."""
-    return float((confusion * with_abstentions(costs)).sum() / confusion.sum())
-
-
-def recalls(confusion: Totals) -> Floats:
-    """Return each class's share of rows that were found; NaN for a class without rows."""
-    with np.errstate(invalid="ignore"):
-        return confusion.diagonal() / confusion.sum(axis=1)
-
-
-def precisions(confusion: Totals) -> Floats:
-    """Return each class's share of predictions that were right; NaN if it is never predicted."""
-    with np.errstate(invalid="ignore"):
-        return confusion.diagonal() / confusion.sum(axis=0)[: len(confusion)]
-
-
-def f1_scores(confusion: Totals) -> Floats:
-    """Return each class's F1; NaN for a class with neither rows nor predictions."""
-    either = confusion.sum(axis=1) + confusion.sum(axis=0)[: len(confusion)]
-    with np.errstate(invalid="ignore"):
-        return 2 * confusion.diagonal() / either
-
-
 def cost_matrix(costs: Costs, labels: Sequence[Hashable]) -> Floats:
     """Return costs, truth by prediction; an error that is not listed costs 1."""
     if not isinstance(costs, Mapping):
@@ -139,42 +98,3 @@ def with_abstentions(costs: Floats) -> Floats:
     """Add the columns of abstentions, which cost as much as that class's worst error."""
     worst = costs.max(axis=1, keepdims=True)
     return np.hstack([costs, worst, worst])
-
-
-@dataclass(frozen=True)
-class Errors:
-    """The summed errors of numeric predictions, which add up over parts of a table."""
-
-    n_rows: Any
-    n_abstained: Any
-    absolute: float
-    squared: float
-    squared_of_mean: float
-
-    @classmethod
-    def of(cls, truth: Floats, predicted: Any, weights: Totals, mean: float) -> Self:
-        """Sum the errors; an abstention counts as predicting the whole table's `mean`."""
-        abstained = np.isnan(predicted)
-        errors = truth - np.where(abstained, mean, predicted)
-        sums = (float(weights @ each) for each in (abs(errors), errors**2, (truth - mean) ** 2))
-        return cls(weights.sum().item(), weights[abstained].sum().item(), *sums)
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*map(operator.add, astuple(self), astuple(other)))
-
-    @property
-    def r2(self) -> float:
-        """One less the squared error over that of the mean; for a constant target, 1 or 0."""
-        if not self.squared_of_mean:
-            return float(not self.squared)
-        return 1 - self.squared / self.squared_of_mean
-
-    @property
-    def rmse(self) -> float:
-        """The root of the mean squared error."""
-        return math.sqrt(self.squared / self.n_rows)
-
-    @property
-    def mae(self) -> float:
-        """The mean absolute error."""
-        return self.absolute / self.n_rows

@@ -29,7 +29,7 @@ from ruleprune.metrics.classes import Costs, Margins
 from ruleprune.metrics.groups import Cells, gaps_table, group_cells, groups_table, rows_by_group
 from ruleprune.metrics.histogram import stability_index
 from ruleprune.metrics.results import Evaluation, RegressionEvaluation
-from ruleprune.metrics.scoring import Answers, ClassScoring, NumberScoring, Scoring, Sums
+from ruleprune.metrics.scoring import Answers, ClassScoring, Estimator, NumberScoring, Scoring, Sums
 from ruleprune.metrics.table import Figure, find_metric
 
 _Z_95 = 1.96
@@ -87,7 +87,8 @@ def evaluate(
     """
     if isinstance(getattr(rules, "rules", None), RuleSet):
         costs = getattr(rules, "costs", None) if costs is None else costs
-        baseline = baseline_of(rules) if baseline is None else baseline
+        if baseline is None:
+            baseline = getattr(rules, "fitted", None) or getattr(rules, "baseline", None)
         rules = rules.rules
     require_rule_set(rules, "evaluate", numbers=True)
     if any(each is not None for each in (costs, value, positive)):
@@ -120,18 +121,14 @@ def evaluate(
         return result
     if isinstance(baseline, RuleSet) and baseline.schema.task == rules.schema.task:
         return _compared(result, after, measured(baseline))
+    if hasattr(baseline, "decisions"):
+        return _compared(result, after, measured(rules[:0], baseline))
     if isinstance(baseline, RuleSet) or not hasattr(baseline, after.scoring.model_method):
         raise RulePruneError(
             f"baseline must be rules, or a fitted model with {after.scoring.model_method}, that "
             f"predict {rules.schema.task.predicts}."
         )
-    return _compared(result, after, measured(rules[:0], baseline))
-
-
-def baseline_of(result: Any) -> Any:
-    """Return what a result of `prune` is compared with: its model, or else its `baseline`."""
-    model = getattr(result, "model", None)
-    return getattr(result, "baseline", None) if model is None else model
+    return _compared(result, after, measured(rules[:0], Estimator(baseline)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,77 +1,19 @@
 """Scores of class probabilities, and of the order in which they put the rows.
 
-Each function takes probabilities as rows by classes, each row's class as a position among
-those, and optionally what each row counts for. A label past the last class has probability 0.
+Probabilities are rows by classes, and a label is a position among those. A label past the last
+class has probability 0.
 """
 
 import numpy as np
 
-from ruleprune.engine.arrays import Floats, Ints, Totals
+from ruleprune.engine.arrays import Floats, Ints
 
 LEAST_PROBABILITY = 1e-15
-
-
-def auc(probabilities: Floats, labels: Ints, weights: Totals | None = None) -> float:
-    """Return the chance that a row of a class is ranked above one of another; a tie is half.
-
-    It is the mean over the classes that occur, each against the rest, and NaN if only one does.
-
-    Examples
-    --------
-    >>> auc(np.array([[0.9, 0.1], [0.6, 0.4], [0.6, 0.4], [0.2, 0.8]]), np.array([0, 0, 1, 1]))
-    0.875
-    """
-    return auc_with_parts(probabilities, labels, weights)[0]
-
-
-def auc_with_parts(
-    probabilities: Floats, labels: Ints, weights: Totals | None = None
-) -> tuple[float, Floats]:
-    """Return the AUC and each row's part in its deviation, as in DeLong's standard error."""
-    counts = np.ones(len(labels)) if weights is None else np.asarray(weights, float)
-    present, parts, areas = np.unique(labels[counts > 0]), np.zeros(len(labels)), []
-    if len(present) < 2:
-        return np.nan, parts
-    for label in present:
-        is_own, known = labels == label, label < probabilities.shape[1]
-        _, rank = np.unique(probabilities[:, label] if known else 0 * counts, return_inverse=True)
-        own, others = (np.bincount(rank, counts * side) for side in (is_own, ~is_own))
-        own_below, others_below = (
-            (side.cumsum() - side / 2) / side.sum() for side in (own, others)
-        )
-        areas.append(area := own @ others_below / own.sum())
-        as_own, as_other = (others_below - area) / own.sum(), (1 - own_below - area) / others.sum()
-        parts += counts * np.where(is_own, as_own[rank], as_other[rank])
-    return float(np.mean(areas)), parts / len(present)
-
-
-def log_loss(probabilities: Floats, labels: Ints, weights: Totals | None = None) -> float:
-    """Return the mean of minus the natural logarithm of the true class's probability.
-
-    Examples
-    --------
-    >>> round(log_loss(np.array([[0.5, 0.5], [0.0, 1.0]]), np.array([0, 1])), 3)
-    0.347
-    """
-    return float(np.average(log_losses(probabilities, labels), weights=weights))
 
 
 def log_losses(probabilities: Floats, labels: Ints) -> Floats:
     """Return each row's log loss; a probability counts as at least `LEAST_PROBABILITY`."""
     return -np.log(_of_true_class(probabilities, labels).clip(LEAST_PROBABILITY))
-
-
-def brier(probabilities: Floats, labels: Ints, weights: Totals | None = None) -> float:
-    """Return the mean squared error of the probabilities, summed over the classes.
-
-    With two classes it is that of one of them, as is usual, and so lies from 0 to 1.
-
-    Examples
-    --------
-    >>> brier(np.array([[0.5, 0.5], [0.0, 1.0]]), np.array([0, 1]))
-    0.125
-    """
-    return float(np.average(squared_errors(probabilities, labels), weights=weights))
 
 
 def squared_errors(probabilities: Floats, labels: Ints) -> Floats:

@@ -49,6 +49,32 @@ class Answers(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Estimator:
+    """A user's fitted model, which is asked about a `Dataset` as a pruned model is."""
+
+    model: Any
+
+    def predict_proba(self, data: Dataset) -> Floats:
+        """Return rows by the schema's classes."""
+        shares = np.zeros((len(data), len(data.schema.classes)))
+        columns = list(map(data.schema.outcome.position, self.model.classes_))
+        shares[:, columns] = self.model.predict_proba(self._inputs(data))
+        return shares
+
+    def decisions(self, data: Dataset) -> Floats:
+        """Return the predicted numbers."""
+        return np.ravel(self.model.predict(self._inputs(data))).astype(float)
+
+    def _inputs(self, data: Dataset) -> Any:
+        names = getattr(self.model, "feature_names_in_", None)
+        if names is None:
+            return data.X.to_numpy()
+        if absent := [name for name in names if name not in data.X]:
+            raise RulePruneError(f"the model needs the column {absent[0]!r}. Add it to the table.")
+        return data.X[list(names)]
+
+
+@dataclass(frozen=True, eq=False)
 class Scoring:
     """What is measured on a table. Its methods take the answers of any set, or of a model."""
 
@@ -139,9 +165,7 @@ class ClassScoring(Scoring):
         """Predict classes, and probabilities if a metric reads them."""
         answers = partial(Answers, truth, weights=data.weights_or_ones, values=data.values)
         if model is not None:
-            shares = np.zeros((len(data), len(rules.classes)))
-            columns = list(map(rules.schema.outcome.position, model.classes_))
-            shares[:, columns] = model.predict_proba(_inputs_of(model, data))
+            shares = model.predict_proba(data)
             return answers(packed(rules).policy.likeliest(shares), probabilities=shares)
         if not self.reads_probabilities:
             return answers(decide(rules, data).final)
@@ -206,7 +230,7 @@ class NumberScoring(Scoring):
         if model is None:
             predicted = decide(rules, data).final
         else:
-            predicted = np.ravel(model.predict(_inputs_of(model, data))).astype(float)
+            predicted = model.decisions(data)
         exposure = _exposure(rules, data)
         return Answers(truth, predicted, data.weights_or_ones, exposure=exposure)
 
@@ -254,15 +278,6 @@ def _decisions(rules: RuleSet, data: Dataset, probabilities: Floats) -> Ints:
     if idle.argmax() != policy.default and (unsure := (probabilities == idle).all(axis=1)).any():
         predicted[unsure] = decide(rules, data.take(unsure)).final
     return predicted
-
-
-def _inputs_of(model: Any, data: Dataset) -> Any:
-    names = getattr(model, "feature_names_in_", None)
-    if names is None:
-        return data.X.to_numpy()
-    if absent := [name for name in names if name not in data.X]:
-        raise RulePruneError(f"the model needs the column {absent[0]!r}. Add it to the table.")
-    return data.X[list(names)]
 
 
 def _exposure(rules: RuleSet, data: Dataset) -> Floats | None:

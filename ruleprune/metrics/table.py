@@ -469,7 +469,7 @@ _TABLE = (
 )
 METRICS: dict[str, Metric] = {metric.name: metric for metric in _TABLE}
 
-_BY_ANY_NAME = {name: metric for metric in _TABLE for name in (metric.name, *metric.aliases)}
+NAMES = {name: metric for metric in _TABLE for name in (metric.name, *metric.aliases)}
 # Rates that describe predictions without judging them, and so are no metrics.
 _RATES = {
     figure.name: figure
@@ -516,7 +516,7 @@ def find_metric(
     ('recall of bad', '50.0%')
     """
     name, colon, argument = metric.partition(":") if isinstance(metric, str) else ("", "", "")
-    found = _BY_ANY_NAME.get(name) or _own_metric(load_function(metric) if colon else metric)
+    found = NAMES.get(name) or _own_metric(load_function(metric) if colon else metric)
     if found is None or task not in (None, found.task):
         choices = [*(each.name for each in _TABLE if task in (None, each.task)), *also]
         choose = f"one of {listing(choices, len(choices))}"
@@ -527,7 +527,7 @@ def find_metric(
             f"{_PREDICTS.get(str(task), task)}. Choose {choose}."
         )
     found = replace(found, classes=tuple(classes) or found.classes)
-    if colon and name in _BY_ANY_NAME:
+    if colon and name in NAMES:
         found = found.with_argument(argument)
     if isinstance(found, MeanCost) and not found.ordered and costs is not None:
         found = replace(found, costs=cost_matrix(costs, classes))
@@ -536,7 +536,7 @@ def find_metric(
 
 def figure_named(name: str) -> Figure:
     """Return how to show a score of which only the name is known, in the table or not."""
-    if name.partition(":")[0] in _BY_ANY_NAME:
+    if name.partition(":")[0] in NAMES:
         return find_metric(name)
     return _RATES.get(name) or Figure(name, name.replace("_", " "), style="digits")
 

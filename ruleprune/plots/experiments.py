@@ -9,7 +9,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ruleprune.engine.arrays import Floats
-from ruleprune.plots.style import BLUE, COLOURS, FAINT, INK, is_narrow, literal, prepared, set_heading
+from ruleprune.plots.style import (
+    BLUE,
+    COLOURS,
+    FAINT,
+    INK,
+    is_narrow,
+    literal,
+    prepared,
+    set_heading,
+)
 
 _STROKES = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"), ("-", "x"), ("--", "v"))
 _LONGEST_NAME = 44
@@ -60,12 +69,16 @@ def plot_critical_difference(ranks: pd.Series, distance: float, ax: Axes | None 
         ax.text(x, y, label, ha="right" if on_left else "left", va="center", size=9, color=INK)
     for at, run in enumerate(runs):
         ax.plot(run, [0.4 * at + 0.5] * 2, color=BLUE, lw=4, solid_capstyle="round", clip_on=False)
-    ax.set(xlim=(1, n_methods), ylim=(first_label + max(n_left, n_methods - n_left) - 0.5, 0), yticks=[])
+    ax.set(
+        xlim=(1, n_methods),
+        ylim=(first_label + max(n_left, n_methods - n_left) - 0.5, 0),
+        yticks=[],
+    )
     ax.set_xticks(range(1, n_methods + 1, 1 + n_methods // 16))
     ax.xaxis.tick_top()
     ax.spines[:].set_visible(False)
     ax.spines["top"].set(visible=True, color=FAINT)
-    ax.set_title("Mean rank; 1 is best", size=11, color=INK)
+    ax.set_title("Mean rank; 1 is best", size=11, color=INK, wrap=True)
     remark = f"A bar joins methods that lie within the critical difference, {distance:.2f}."
     ax.set_xlabel(textwrap.fill(remark, 30 if is_narrow(ax) else 99), size=8.5, color=FAINT)
     return ax

@@ -97,6 +97,7 @@ def plot_alert_frontier(frontier: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.plot(rate, caught, "o", ms=9, color=style.ORANGE, label="chosen")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
+    ax.locator_params("x", nbins=3 if style.is_narrow(ax) else 7)
     ax.set(xlabel="rows flagged", ylabel="value caught", xlim=(0, None), ylim=(0, 1.03))
     style.set_heading(ax, f"Chosen: {caught:.1%} of the value, with {rate:.2%} flagged")
     style.legend_below(ax)

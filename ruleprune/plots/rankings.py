@@ -138,7 +138,9 @@ def plot_sweep(curve: Any, ax: Axes | None = None) -> Axes:
         best.step, best[curve.metric], "o", ms=11, mfc="none", color=style.INK, label="best step"
     )
     size = counted(int(best.rules), "rule")
-    title = f"At best {curve.figure.text(best[curve.metric])}, with {size} at step {int(best.step):,}"
+    title = (
+        f"At best {curve.figure.text(best[curve.metric])}, with {size} at step {int(best.step):,}"
+    )
     style.set_heading(ax, title, _OPTIMISM if curve.floor else _CHOICE)
     style.legend_below(ax, _draw_sizes(ax, table))
     return ax

@@ -6,9 +6,8 @@ import pandas as pd
 
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.scan import labelled_dataset
-from ruleprune.errors import RulePruneError
 from ruleprune.metrics.evaluate import evaluate
-from ruleprune.metrics.table import find_metric
+from ruleprune.metrics.table import NAMES, find_metric
 from ruleprune.pruning.prune import PruneResult
 
 _SHOWN = ("accuracy", "balanced_accuracy", "auc", "cost", "value_caught", "r2", "rmse", "mae", "d2")
@@ -17,13 +16,11 @@ _TELLING = ("value_caught", "cost", "auc", "accuracy", "d2", "r2")
 
 
 def aim_of(result: PruneResult) -> str | None:
-    """Return the name of the metric that pruning aimed at, if it is a built-in one."""
-    if result.frontier is None:
+    """Return the name of the metric that pruning was asked for, if it is a built-in one."""
+    asked = result.options.get("metric")
+    if not isinstance(asked, str) or asked.partition(":")[0] not in NAMES:
         return None
-    try:
-        return find_metric(result.frontier.attrs.get("metric"), result.rules.schema.task).name
-    except RulePruneError:
-        return None
+    return find_metric(asked).name
 
 
 def evaluations(result: PruneResult, X: Table, y: Labels, **scoring: Any) -> dict[str, Any]:
@@ -31,12 +28,11 @@ def evaluations(result: PruneResult, X: Table, y: Labels, **scoring: Any) -> dic
 
     The keywords are those of `evaluate`. A model that has no rules is both original and baseline.
     """
-    data, aim = labelled_dataset(result.original.schema, X, y), aim_of(result)
-    if aim != "value_caught":
-        scoring = {"metric": aim} | scoring
+    data = labelled_dataset(result.original.schema, X, y)
+    scoring = {"metric": aim_of(result)} | scoring
     after = evaluate(result, data, **scoring)
     original = after.baseline
-    if getattr(result, "model", None) is None and result.baseline is not result.original:
+    if result.model is None and result.baseline.policy != result.original.policy:
         original = evaluate(result.original, data, **scoring | {"by": None, "reference": None})
     return {"original": original, "before": after.baseline, "after": after}
 
@@ -55,7 +51,7 @@ def comparison_text(result: PruneResult, scores: dict[str, Any], rows: str) -> s
         "before": _line(result.rules.policy, before),
         "after": _line(result.rules.policy, after),
     }
-    if getattr(result, "model", None) is not None:
+    if result.model is not None:
         lines["before"] |= {"policy": "the model", "rules": "-", "conditions": "-"}
     elif given is not before:
         lines = {"as given": _line(result.original.policy, given), **lines}

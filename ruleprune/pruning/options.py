@@ -2,16 +2,17 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
+from ruleprune.core.measures import as_written, check_threshold
 from ruleprune.core.ruleset import RuleSet, packed, positive_position
 from ruleprune.core.values import is_number
 from ruleprune.errors import RulePruneError, check_count
-from ruleprune.metrics import alerts
 from ruleprune.metrics.classes import Costs
 from ruleprune.metrics.evaluate import evaluate
 from ruleprune.metrics.numbers import check_targets
@@ -274,7 +275,10 @@ class Options:
             return None  # Those are a rule book's, which `prune_book` meets.
         if self.max_alerts is None:
             return evaluate(rules, data, positive=rules.classes[positive]).alert_rate or 0.0
-        return alerts.as_rate(self.max_alerts, packed(rules).counts.n_rows or 1)
+        check_threshold("max_alerts", self.max_alerts)
+        if isinstance(self.max_alerts, Integral):
+            return int(self.max_alerts) / (packed(rules).counts.n_rows or 1)
+        return float(as_written(self.max_alerts))
 
 
 def inherited_directions(rules: RuleSet, positive: int | None) -> dict[str, int]:

@@ -79,6 +79,7 @@ class PruneResult:
     alert_frontier: pd.DataFrame | None = None
     costs: Costs | None = None
     model: Any = None
+    fitted: Any = None  # The model with the columns that it reads, as `evaluate` asks it.
     options: Mapping[str, Any] = field(default_factory=dict)
     _sets: tuple[RuleSet, ...] = ()
     _baseline_cutoff: Any = None
@@ -384,6 +385,7 @@ def prune_with(
         alert_frontier=choice.alert_frontier,
         costs=options.costs,
         model=recipe.model and recipe.model.model,
+        fitted=recipe.model,
         options=_described(recipe.options, steps, context.pinned.tolist(), forbidden),
         _sets=choice.sets,
         _lost=lost,

@@ -114,7 +114,9 @@ def _listing(audit: Audit, kinds: pd.Series) -> Listing:
             listing.show(name, column=column, **looks)
     if "precision" in table:
         interval = texts["precision_low"] + "–" + texts["precision_high"]
-        listing.show("interval", "95% interval", _cells(interval.replace("–", "")), under="precision")
+        listing.show(
+            "interval", "95% interval", _cells(interval.replace("–", "")), under="precision"
+        )
     if "overlaps_with" in table:
         listing.show("other", "Overlaps with", _cells(texts["overlaps_with"]), under="overlap")
     listing.show("verdict", "Verdict", _cells(table["verdict"]), kind="text main why")

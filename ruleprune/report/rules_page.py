@@ -36,9 +36,7 @@ def pruning_page(result: PruneResult, given: PageInputs, title: str | None) -> s
     """Return the page on a pruning."""
     original, kept, baseline = result.original, result.rules, result.baseline
     frontier, budgets = result.frontier, result.alert_frontier
-    model, options = getattr(result, "model", None), getattr(result, "options", {})
-    aim = aim_of(result)
-    given = replace(given, metric=None if aim == "value_caught" else aim)
+    model, given = result.fitted, replace(given, metric=aim_of(result))
     # The headline compares at like cut-offs. It leaves a change of policy to the small print.
     sets, before = {"given": original if model is None else model, "now": kept}, "given"
     if model is None and baseline is not original:
@@ -61,7 +59,9 @@ def pruning_page(result: PruneResult, given: PageInputs, title: str | None) -> s
         "pruning.html",
         title=title or f"From {n_given} to {counted(len(kept), 'rule')}",
         **figures,
-        **_shared(listing, given, {"rules before": original, "kept rules": kept}),
+        **_shared(
+            listing, given, {**({} if model else {"rules before": original}), "kept rules": kept}
+        ),
         what_if=_what_if(result, given),
         notes=result.notes,
         steps=result.log.steps.to_dict("records"),
@@ -71,15 +71,20 @@ def pruning_page(result: PruneResult, given: PageInputs, title: str | None) -> s
         estimated=frontier is not None and frontier_score(frontier),
         has_interval=frontier is not None and frontier["low"].notna().any(),
         budgets=[] if budgets is None else budgets.to_dict("records"),
-        by_budget=budgets is not None and picture(partial(plot_alert_frontier, budgets), _HALF_WIDTH),
+        by_budget=budgets is not None
+        and picture(partial(plot_alert_frontier, budgets), _HALF_WIDTH),
         spread=_spread(original, kept),
         removed=removed.compressed(rowsName="training" if given.train else "held-out"),
         has_stand_ins="stand_in" in removed.columns,
         most_kept=MAX_KEPT,
         n_removed=int(gone.sum()),
         signing=signing(
-            {"The rules as given": original, "The kept rules": kept, **table_inputs(given)},
-            {**given.options, **options},
+            {
+                "The rules as given": model or original,
+                "The kept rules": kept,
+                **table_inputs(given),
+            },
+            {**given.options, **result.options},
         ),
     )
 

@@ -30,6 +30,7 @@ def scorecard_page(card: Scorecard, given: PageInputs, title: str | None) -> str
         bins=card.bins.to_dict("records"),
         bands=[{"scores": band_text(*ends), **row} for ends, row in bands.iterrows()],
         obstacle=why_not,
-        data=not why_not and Listing(rules).compressed(model=form_model(rules), card=scale | points),
+        data=not why_not
+        and Listing(rules).compressed(model=form_model(rules), card=scale | points),
         signing=signing({"The card's rules": rules, **table_inputs(given)}, given.options | scale),
     )

@@ -42,7 +42,9 @@ def study_page(results: Results, title: str | None) -> str:
         paper=_laid_out(paper),
         pairs=_laid_out(display.every_pair(results) if tables else {}),
         details=_laid_out(display.details(results)),
-        settings={name: _lines(value) for name, value in results.study.items() if name != "classes"},
+        settings={
+            name: _lines(value) for name, value in results.study.items() if name != "classes"
+        },
         versions=results.versions,
     )
 

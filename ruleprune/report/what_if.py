@@ -52,7 +52,9 @@ def what_if(
         patterns, squares = _counted(rules, rows)
         steps = [np.flatnonzero(np.isin(rules.ids, ids)).tolist() for ids in budgets]
         if not steps and chosen_on is not None and _has_budgets(rules):
-            steps = _budgets(rules, patterns if chosen_on is rows else _counted(rules, chosen_on)[0])
+            steps = _budgets(
+                rules, patterns if chosen_on is rows else _counted(rules, chosen_on)[0]
+            )
     except LimitError as error:
         return {"obstacle": str(error)}
     labels, fired, sums = _as_arrays(patterns, len(rules))

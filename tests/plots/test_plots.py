@@ -51,7 +51,7 @@ def test_a_sweep_of_no_rules(rules, by):
     [
         ("f1", "at 50.0%", "F1"),
         ("cost", "at 0.5", "(lower is better)"),
-        ("auc", "at 0.5", "AUC"),
+        ("auc", "at 0.500", "AUC"),
         ("log_loss", "at 0.5", "log loss\n(lower is better)"),
         ("my_profit", "at 0.5", "my profit"),
     ],

@@ -6,7 +6,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import ruleprune as rp
 from ruleprune import Condition, Rule, RuleSet
-from ruleprune.metrics import probabilities as probability_metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore:No rule is left")
 FORMS = pytest.mark.parametrize("ordered", [False, True])
@@ -167,22 +166,6 @@ def test_a_booster_s_constraints_carry_over():
 def test_options_that_cannot_hold_are_refused(table, written, options, message):
     with pytest.raises(rp.RulePruneError, match=message):
         rp.prune(written, *table, refine=True, **options)
-
-
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_probability_metrics_agree_with_scikit_learn(n_classes):
-    rng = np.random.default_rng(0)
-    shares = rng.dirichlet(np.ones(n_classes), 12)[rng.integers(12, size=200)]
-    labels, weights = rng.integers(n_classes, size=200), rng.random(200)
-    marks = np.eye(n_classes)[labels]
-    expected = {
-        probability_metrics.auc: metrics.roc_auc_score(marks, shares, sample_weight=weights),
-        probability_metrics.log_loss: metrics.log_loss(labels, shares, sample_weight=weights),
-        probability_metrics.brier: metrics.mean_squared_error(marks, shares, sample_weight=weights)
-        * (1 if n_classes == 2 else n_classes),
-    }
-    for metric, value in expected.items():
-        assert metric(shares, labels, weights) == pytest.approx(value)
 
 
 @pytest.mark.parametrize(

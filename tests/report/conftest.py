@@ -66,7 +66,7 @@ class Page:
         self.settle()
 
     def search(self, section, query):
-        box = self.all(f"{section} input")[0]
+        box = self.all(f"{section} input[type=search]")[0]
         box.clear()
         box.send_keys(query)
         self.settle()
@@ -75,11 +75,25 @@ class Page:
     def rows(self, section):
         return self.browser.execute_script(
             "return [...document.querySelectorAll(arguments[0] + ' tbody tr')]"
-            ".map(row => [...row.cells].map(cell => cell.textContent))",
+            ".map(row => [...row.cells].map(cell => cell.textContent.trim()))",
             section,
         )
 
-    def printed(self):
+    def choose(self, section, title, option):
+        from selenium.webdriver.support.select import Select
+
+        Select(self.all(f"{section} select[name={title}]")[0]).select_by_visible_text(option)
+
+    def saved(self, button):
+        """Press a button, and return the text of the file that it offers."""
+        self.browser.execute_script(
+            "URL.createObjectURL = (blob) => (window.offered = blob, '#');"
+            "HTMLAnchorElement.prototype.click = () => {}"
+        )
+        self.click(button)
+        return self.browser.execute_async_script("offered.text().then(arguments[0])")
+
+    def printed(self, first_page=1):
         """Return the text of the page as a PDF on A4 paper."""
         from selenium.webdriver.common.print_page_options import PrintOptions
 
@@ -88,13 +102,15 @@ class Page:
         paper, pdf = PrintOptions(), self.path.with_suffix(".pdf")
         paper.page_width, paper.page_height, paper.shrink_to_fit = 21.0, 29.7, False
         pdf.write_bytes(base64.b64decode(self.browser.print_page(paper)))
-        text = subprocess.check_output(["pdftotext", "-raw", pdf, "-"], encoding="utf-8")
+        text = subprocess.check_output(
+            ["pdftotext", "-f", str(first_page), "-raw", pdf, "-"], encoding="utf-8"
+        )
         return " ".join(unicodedata.normalize("NFKC", text).split())
 
-    def narrow(self):
+    def narrow(self, width=390):
         """Put the page in a frame as wide as a phone, which a window cannot be."""
         frame = self.path.with_name("frame.html")
-        frame.write_text(f'<iframe src="{self.path.name}" width="390" height="800"></iframe>')
+        frame.write_text(f'<iframe src="{self.path.name}" width="{width}" height="800"></iframe>')
         self.browser.get(frame.as_uri())
         self.browser.switch_to.frame(0)
         self.settle()

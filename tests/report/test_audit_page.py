@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,17 +21,41 @@ def payments():
 def test_the_page_shows_figures_and_verdicts_and_can_be_searched(show, payments):
     page = show(rp.audit(*payments, value="amount", period="week", by="shop"))
     wide, narrow, idle = page.rows("#audited")
-    assert wide[1:3] == ["200", "100"]
-    assert wide[4] == "94,950 100.0%"
-    assert narrow[0].startswith(NAME)
-    assert narrow[-1].startswith("covered by wide")
+    assert wide[2:4] == ["200", "100"] and "94,950 100.0%" in wide
+    assert narrow[0] == NAME and narrow[-1].startswith("covered by wide")
     assert idle[-1].startswith("never fires")
     assert [row[:2] for row in page.rows("#groups")] == [[NAME, "500"], ["b", "500"]]
     assert len(page.rows("#periods")) == 3
     page.click("#audited th button", "Fired")
-    assert [row[1] for row in page.rows("#audited")] == ["0", "50", "200"]
-    page.all("#audited input")[0].send_keys("NEVER")
-    assert [row.is_displayed() for row in page.all("#audited tbody tr")] == [True, False, False]
+    assert [row[2] for row in page.rows("#audited")] == ["200", "50", "0"]
+
+
+def test_the_conclusion_counts_the_rules_that_can_go_and_verdicts_are_filters(show, payments):
+    book, X, y = payments
+    page = show(rp.audit(book, X, y))
+    assert page.text("#headline").startswith("2 of the 3 rules can go, and 0 of the audited rows")
+    page.click("a.card[data-verdict='never fires']")
+    assert [row[0] for row in page.rows("#audited")] == ["idle"]
+    assert page.text("#audited .matched") == "1 of 3 rules has the verdict “never fires”."
+    page.choose("#audited", "Verdict", "any")
+    page.search("#audited", "covered")  # The reasons of other rules may hold that word too.
+    assert [row[0] for row in page.rows("#audited")] == [NAME]
+
+
+def test_a_filtered_list_is_saved_with_its_text_as_text(show, payments):
+    names = ["=1+1", 'a "b", c', "other"]
+    listed = [
+        rp.Rule([rp.Condition("amount", ">", 5000 * (n < 2))], 1, name=names[n]) for n in range(3)
+    ]
+    page = show(rp.audit(rp.RuleSet(listed, default=0), *payments[1:]))
+    page.choose("#audited", "Verdict", "never fires")
+    table = pd.read_csv(io.StringIO(page.saved("#audited .save")))
+    assert table["Id"].tolist() == ["'=1+1", names[1]] and table["Fired"].tolist() == [0, 0]
+
+
+def test_an_audit_without_labels_has_its_page(show, payments):
+    page = show(rp.audit(*payments[:2], period="week"))
+    assert "Caught" not in page.text("#audited thead") + page.text("#what-if .cards")
 
 
 def test_a_plain_audit_leaves_out_what_it_lacks(payments, tmp_path):
@@ -37,14 +63,19 @@ def test_a_plain_audit_leaves_out_what_it_lacks(payments, tmp_path):
     rp.write_report(rp.audit(book[["idle"]], X, y), tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "never fires" in page
-    assert not any(f">{word}<" in page for word in ("Value caught", "Trend", "Periods"))
+    assert "The trend is" not in page and ">Periods<" not in page
 
 
 def test_a_pruning_by_value_shows_the_value_and_other_budgets(show, payments):
     book, X, y = payments
+    X = X.assign(day=pd.to_datetime(["2025-01-05", "2025-03-01"] * 500))
     train, test = (X[::2], y[::2]), (X[1::2], y[1::2])
     result = rp.prune(book, *train, keep_policy=True, value="amount", max_alerts=0.05)
-    page = show(result, train=train, test=test, value="amount")
+    page = show(result, train=train, test=test)
+    assert page.text("#headline").startswith(
+        "On 500 later rows (day from 2025-03-01 to 2025-03-01), the 1 rule raises 25 alerts "
+        "(5.00%) and catches 24,375 of 47,500 in value"
+    )
     assert [row[-2:] for row in page.rows("#held-out")] == [
         ["20.00%", "100.0%"],
         ["5.00%", "51.3%"],

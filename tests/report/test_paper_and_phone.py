@@ -4,11 +4,13 @@ import pytest
 
 import ruleprune as rp
 
-# What would need scrolling sideways to be seen.
-BEYOND_THE_EDGE = """
+# What would need scrolling to be seen, and plots whose letters would shrink.
+CUT_OFF = """
 const width = document.documentElement.clientWidth;
-return [...document.querySelectorAll("td, th, p, img, input, a")]
-  .filter((each) => each.getBoundingClientRect().right > width)
+const scrolls = (each) => each.matches(".scroll") && each.scrollWidth > each.clientWidth + 1;
+const shrinks = (each) => each.clientWidth && each.clientWidth < 0.7 * each.naturalWidth;
+return [...document.querySelectorAll("td, th, p, img, input, a, div")]
+  .filter((each) => each.getBoundingClientRect().right > width || scrolls(each) || shrinks(each))
   .map((each) => each.outerHTML.slice(0, 80));
 """
 
@@ -23,9 +25,8 @@ def audit():
     return rp.audit(rp.RuleSet(book, default=0), X, y, value="amount", period="week", by="shop")
 
 
-def test_a_printed_set_is_whole_whatever_was_searched(show, result, novels):
+def test_a_printed_set_is_whole_on_every_page_of_the_list(show, result, novels):
     page = show(result, **novels)
-    page.search("#kept-rules", "comma")
     shown, text = page.ids("#kept-rules"), page.printed()
     kept, removed = text.split("Removed rules")
     assert kept.count("THEN") == len(result.rules) > 25
@@ -36,25 +37,27 @@ def test_a_printed_set_is_whole_whatever_was_searched(show, result, novels):
     assert page.ids("#kept-rules") == shown
 
 
-def test_the_last_columns_are_printed(show, chosen, novels):
+def test_the_last_column_and_the_block_for_signing_are_printed(show, chosen, novels):
     page = show(chosen, **novels)
-    weights, text = [row[-2] for row in page.rows("#kept-rules")], page.printed()
-    assert all(weight in text for weight in weights)
-    assert text.count("Stands in for") == 2  # The column, and what it means.
-    assert "START" in text
+    text = page.printed()
+    assert all(row[-1] in text for row in page.rows("#kept-rules"))
+    assert "START" in text and "Approved by Date Signature" in text
 
 
-def test_a_printed_audit_is_whole(show, audit):
+def test_a_printed_audit_has_its_headings_on_page_2_and_follows_the_filter(show, audit):
     page = show(audit)
-    page.all("#audited input")[0].send_keys("above_600")
     text = page.printed()
     assert all(name in text for name in audit.table.index)
-    assert "Verdict" in text
+    assert "Precision Value Fired Caught" in page.printed(first_page=2)
+    page.search("#audited", "above_600")
+    text = page.printed()
+    assert "1 of 40 rules has the id" in text and "above_990" not in text
 
 
-def test_nothing_lies_beyond_the_edge_of_a_phone(show, chosen, novels, audit):
+@pytest.mark.parametrize("width", [390, 768, 1280])
+def test_nothing_is_cut_off_or_in_a_box_that_scrolls(show, chosen, novels, audit, width):
     card = rp.scorecard(chosen.rules, *novels["train"])
     for subject, tables in [(chosen, novels), (card, novels), (audit, {})]:
-        page = show(subject, **tables).narrow()
-        assert page.browser.execute_script("return innerWidth") == 390
-        assert page.browser.execute_script(BEYOND_THE_EDGE) == []
+        page = show(subject, **tables).narrow(width)
+        assert page.browser.execute_script("return innerWidth") == width
+        assert page.browser.execute_script(CUT_OFF) == []

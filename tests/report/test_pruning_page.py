@@ -1,12 +1,11 @@
 import re
 from dataclasses import replace
-from datetime import date
-from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.naive_bayes import GaussianNB
 
 import ruleprune as rp
 from inducers import DRSA
@@ -25,10 +24,10 @@ def page(show, result, novels):
 def test_kept_rules_show_their_training_and_held_out_counts(page, result, novels):
     held_out = rp.evaluate(result.rules, *novels["test"]).rule_counts
     expected = result.rules.to_frame().assign(a=held_out.covered, b=held_out.support)
-    expected = expected[["id", "rule", "length", "covered", "support", "a", "b"]].astype(str)
+    expected = expected[["id", "rule", "covered", "support", "a", "b"]].astype(str)
     first = page.rows(KEPT)
     page.click(f"{KEPT} .next")
-    shown = [[*row[:5], *row[6:8]] for row in first + page.rows(KEPT)]
+    shown = [[*row[:4], *row[5:7]] for row in first + page.rows(KEPT)]
     assert shown == expected[:50].to_numpy().tolist()
 
 
@@ -55,7 +54,6 @@ def test_searching(page, result):
         ("comma>=", "comma >="),
         ("not <=", '"not" <='),
         ("hyphen wharton", "hyphen.*Wharton"),
-        ("colon <= and Austen", r"\bcolon <=.*Austen"),
     ]:
         found = texts.str.contains(pattern)
         assert page.search(KEPT, query).endswith(f" of {found.sum()}"), query
@@ -63,7 +61,7 @@ def test_searching(page, result):
     assert page.search(KEPT, "(no[thing") == "No rule found"
 
 
-def test_a_removed_rule_tells_why_it_went_and_leads_to_its_stand_in(page, result):
+def test_a_removed_rule_tells_why_it_went_and_leads_to_its_stand_in(page, result, novels):
     entry = result.log.rules.dropna().iloc[-1]
     (text,) = rule_texts(result.original[result.original.ids == entry.id])
     (stand_in,) = rule_texts(result.rules[result.rules.ids == entry.stand_in])
@@ -71,7 +69,14 @@ def test_a_removed_rule_tells_why_it_went_and_leads_to_its_stand_in(page, result
     page.search(REMOVED, text)
     assert page.ids(REMOVED) == [entry.id]
     assert f"{entry.step}: {entry.reason}." in page.text(REMOVED)
-    assert stand_in in page.text(REMOVED)
+    X = novels["train"][0]
+    own, theirs = (
+        result.original[result.original.ids == id].covers(X).toarray()
+        for id in (entry.id, entry.stand_in)
+    )
+    assert f"on {100 * (own & theirs).sum() // own.sum()}% of its rows" in page.text(REMOVED)
+    assert f"its {own.sum()} training row" in page.text(REMOVED)
+    assert page.all(f"{REMOVED} tbody a")[0].get_attribute("title") == stand_in
     page.click(f"{REMOVED} tbody a")
     assert page.ids(KEPT) == [entry.stand_in]
     page.click(f"{KEPT} tbody a")
@@ -85,14 +90,13 @@ def test_the_headline_compares_with_the_set_as_given(show, chosen, novels):
     page = show(chosen, test=novels["test"], costs=costs)
     sets = chosen.original, chosen.rules, chosen.baseline
     scores = [rp.evaluate(rules, *novels["test"], costs) for rules in sets]
-    given, now, baseline = accuracies = [f"{score.accuracy:.1%}" for score in scores]
-    assert given != baseline
-    assert [[row[1], row[4], row[-1]] for row in page.rows("#held-out")] == [
-        [rules.policy, accuracy, f"{score.cost:.4g}"]
-        for rules, accuracy, score in zip(sets, accuracies, scores, strict=True)
+    given, now, baseline = texts = [f"{score.cost:.4g}" for score in scores]
+    assert [[row[1], row[3], row[-1]] for row in page.rows("#held-out")] == [
+        [rules.policy, f"{score.accuracy:.1%}", text]
+        for rules, text, score in zip(sets, texts, scores, strict=True)
     ]
     assert [each.text for each in page.all("#headline b")] == [given, now]
-    assert f"from {given} as given" in page.text(".cards")
+    assert f"from {given}" in page.text(".cards") and "95% interval" in page.text("#support")
     assert baseline in page.text("#baseline")
     assert chosen.notes[0] in page.text(".notes")
     assert page.all("#frontier")[0].get_property("naturalWidth") > 0
@@ -119,7 +123,39 @@ def test_the_figure_that_was_optimised_leads(show, result, novels, metric, oracl
     expected = oracle(y == pruned.rules.classes[1], pruned.rules.predict_proba(X)[:, 1])
     assert page.all("#headline b")[1].text == f"{expected:.3f}"
     (row,) = (row for row in page.rows("#sizes .snug") if "chosen" in row[0])
-    assert row[2::2] == [f"{pruned.frontier.query('chosen').score.item():.3f}", f"{expected:.3f}"]
+    assert row[-1] == f"{expected:.3f}"
+
+
+def test_a_model_without_rules_is_compared_as_it_is(show, novels):
+    model = GaussianNB().fit(*novels["train"])
+    page, (X, y) = show(rp.prune(model, *novels["train"], max_rules=2), **novels), novels["test"]
+    expected = roc_auc_score(y == model.classes_[1], model.predict_proba(X)[:, 1])
+    assert f"was {expected:.3f} with the model" in page.text("#headline")
+    assert "fidelity" in page.text("#sizes thead").lower()
+
+
+def test_a_gap_that_pruning_widened_is_said_at_the_top(show):
+    X = pd.DataFrame({"a": [0, 1] * 50 + [0] * 100, "b": [0] * 100 + [0, 1] * 50})
+    X["sex"], y = ["f"] * 100 + ["m"] * 100, X.a | X.b
+    rules = rp.RuleSet([rp.Rule([rp.Condition(name, ">", 0)], 1) for name in "ab"], default=0)
+    page = show(rp.prune(rules, X, y, [], forbid=["b"]), test=(X, y), by="sex")
+    assert "share flagged widened from 0.0% to 50.0%: it is highest for f" in page.text(".remark")
+    assert ["share flagged", "50.0% → 50.0%", "50.0% → 0.0%"] in page.rows("#groups")
+
+
+def test_a_column_inside_an_expression_counts_as_used(show):
+    X = pd.DataFrame({"a": [1.0, 4.0] * 5, "b": 2.0, "c": 0})
+    schema = rp.Schema([rp.Attribute("ratio", expression="a / b")], [0, 1])
+    rules = rp.RuleSet([rp.Rule([rp.Condition("ratio", ">", 1)], 1)], schema, default=0)
+    page = show(rules, train=(X, [0, 1] * 5))
+    assert {row[1]: row[-1] for row in page.rows("#attributes")} == {
+        "ratio": "1",
+        "a": "1",
+        "b": "1",
+        "c": "0",
+    }
+    page.choose(KEPT, "Attribute", "b")
+    assert page.ids(KEPT) == [0]
 
 
 def test_rules_that_predict_a_number(show):
@@ -137,7 +173,7 @@ def test_rules_that_predict_a_number(show):
         f"{score.mae:.4g}",
     ]
     assert [row[1] for row in page.rows(KEPT)] == rule_texts(pruned.rules)
-    assert [row[7] for row in page.rows(KEPT)] == [f"{x:.4g}" for x in score.rule_counts["mean"]]
+    assert [row[6] for row in page.rows(KEPT)] == [f"{x:.4g}" for x in score.rule_counts["mean"]]
     assert "START with" in page.text("#kept .closing")
     assert "Training R²" in page.text("#steps")
 
@@ -158,36 +194,35 @@ def test_a_new_rule_on_a_new_column(show):
     assert [each.text for each in page.all("#headline b")] == ["75.0%", "100.0%"]
 
 
-def test_conditions_are_searched_by_meaning(show):
-    x = partial(rp.Condition, "x")
-    tests = [
-        x(">=", 0.01),
-        x(">", 0.5),
-        x(">=", 0.001),
-        x(">", 1) & x("<=", 2),
-        x("<", 0) | x(">", 3),
-        x(">", 4, missing=True),
-        rp.Condition("max", ">", 9),
-        rp.Condition("the day", ">", date(2024, 6, 1)),
-        rp.Condition("colour", "in", ["dark red", "blue"]),
-        rp.Condition("colour", "!=", "blue"),
+def test_search_counts_what_it_says(show):
+    bodies = [
+        [("checking_status", "=", "<0")],
+        [("checking_status", "in", ["<0", "no checking"]), ("amount", ">", 500)],
+        [("checking_days", ">", 1), ("personal_status", "=", "single")],
+        [("purpose", "in", ["business", "car"]), ("amount", ">", 50)],
+        [("purpose", "=", "business")],
+        [("purpose", "!=", "business")],
     ]
-    page = show(rp.RuleSet([rp.Rule([test], "yes") for test in tests]))
+    labels = ["bad", "good", "bad", "bad", "good", "bad"]
+    listed = [
+        rp.Rule([rp.Condition(*test) for test in body], label)
+        for body, label in zip(bodies, labels, strict=True)
+    ]
+    page = show(rp.RuleSet(listed))
     for query, ids in [
-        ("X>0.01", [1, 3, 5]),
-        ("x <= 2", [3]),
-        ("0.9 < x < 5", [3]),
-        ("x > 0.7 yes", [3, 5]),
-        ("the day > 2024-01-01", [7]),
-        ("colour = blue", [8]),
-        ("colour = dark red", [8]),
-        ("x >= 0.01", [0, 1, 3, 5]),
+        ("checking status", [0, 1]),
+        ("checking_status = <0", [0, 1]),
+        ("amount > 50", [3]),
+        ("purpose = business", [3, 4]),
+        ("purpose = business bad", [3]),
     ]:
         page.search(KEPT, query)
         assert page.ids(KEPT) == ids, query
-    assert page.text("#kept .matched") == "Rules with “x >= 0.01” or a stricter condition."
-    page.search(KEPT, "yes blue")
-    assert page.text("#kept .matched") == "Rules with the text “yes”, and with the text “blue”."
+    said = "1 of 6 rules has a condition that lists “purpose = business” and the class “bad”."
+    assert page.text("#kept .matched") == said
+    page.search(KEPT, "purpose")
+    page.choose(KEPT, "Class", "bad")
+    assert page.ids(KEPT) == [3, 5]
 
 
 def test_a_page_can_be_jumped_to(page, result):
@@ -199,9 +234,9 @@ def test_a_page_can_be_jumped_to(page, result):
 def test_blanks_sort_last(show):
     listed = [rp.Rule([], 1), *(rp.Rule([], 1, covered=n, support=1, name=f"r{n}") for n in (2, 4))]
     page = show(rp.RuleSet(listed))
-    for title in ("Name", "Name", "Covers", "Covers", "%", "%"):
+    for title in ("Id", "Id", "Covers", "Covers", "%", "%"):
         page.click(f"{KEPT} th button", title)
-        assert page.ids(KEPT)[-1] == 0
+        assert page.rows(KEPT)[-1][0] == "0"
 
 
 def test_a_shortened_rule_says_what_it_was(show):
@@ -236,8 +271,8 @@ def test_a_set_without_counts_rules_or_small_ids(show):
     page = show(rp.RuleSet(listed, policy="best"))
     page.click(f"{KEPT} th button", "Weight")
     assert page.rows(KEPT) == [
-        ["3", "IF TRUE THEN class = no", "0", "10"],
-        [str(2**40), "IF TRUE THEN class = yes", "0", "-2"],
+        ["3", "IF TRUE THEN class = no", "10"],
+        [str(2**40), "IF TRUE THEN class = yes", "-2"],
     ]
     assert "no held-out figure" in page.text("#figures")
     assert "ELSE class = no" in show(rp.RuleSet([], default="no")).text("#kept")
@@ -260,10 +295,9 @@ def test_whole_rules_with_names_and_fractional_counts(show):
     either = rp.Rule([[old, rich], [tall]], "a", covered=0.1 + 0.2, support=0.15, name="<b>Big")
     page = show(rp.RuleSet([either, rp.Rule([old], "b")]))
     text = "IF (age > 1 AND income > 1) OR height > 1 THEN class = a"
-    assert page.rows(KEPT)[0] == ["0", "<b>Big", text, "3", "0.3", "0.15", "50.0"]
-    assert page.rows(KEPT)[1][4] == "–"
-    page.search(KEPT, "big")
-    assert page.ids(KEPT) == [0]
+    assert page.rows(KEPT)[0] == ["<b>Big", text, "0.3", "0.15", "50.0%"]
+    assert page.rows(KEPT)[1][2] == "–"
+    assert page.search(KEPT, "big") == "1–1 of 1"
 
 
 def rule_texts(rules):

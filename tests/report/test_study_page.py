@@ -18,7 +18,7 @@ def test_the_page_holds_every_table_and_plot(show, results):
     page = show(results)
     cells = [row for frame in results.tables().values() for row in frame.to_numpy().tolist()]
     assert sorted(page.rows("main")) == sorted(cells)
-    assert page.all("#paper td b")
+    assert page.all("#paper td b") and "has the best accuracy" in page.text("#headline")
     assert "not held-out figures" in page.text("#results")
     assert [image.get_property("naturalWidth") > 0 for image in page.all("img")] == [True] * 4
     page.click("#results th button", "honest")

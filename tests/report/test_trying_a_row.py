@@ -77,6 +77,7 @@ def test_a_vote_shows_its_start_and_sums(show):
     listed = [rp.Rule([rp.Condition("x", ">", n)], c, w) for n, c, w in [(0, "a", 2), (1, "b", 3)]]
     page = show(rp.RuleSet(listed, policy="vote", default="a", intercept={"a": 1.5}))
     assert "begins at its START" in page.text(".policy")
+    assert page.text(".answer") == ""
     page.all("#try input")[0].send_keys("2")
     assert [row[1:] for row in page.rows("#try")] == [
         ["1.5", "0"],
@@ -85,8 +86,27 @@ def test_a_vote_shows_its_start_and_sums(show):
         ["3.5", "3"],
     ]
     page.all("#try input")[0].send_keys(",5")
-    assert page.text(".answer") == "Write x like 1234.5, or leave it empty."
+    assert (
+        page.text(".answer") == "“x” takes a number such as 1234.5. Write one, or leave it empty."
+    )
     assert page.rows("#try") == []
+
+
+def test_the_form_gives_the_probability_and_follows_the_cut_off(show):
+    rule = rp.Rule([rp.Condition("x", ">", 5999)], "bad", 1)
+    rules = rp.RuleSet([rule], None, "vote", "ok", intercept={"ok": 2}, link="softmax", cutoff=0.2)
+    page = show(rules)
+    page.all("#try input")[0].send_keys("6,000")
+    said = "class = bad. The probability of bad is 26.9%, and the cut-off 20.0%."
+    assert page.text(".answer").startswith(said)
+
+
+def test_points_and_an_exposure(show):
+    listed = [rp.Rule([rp.Condition("x", ">", n)], n + 0.5) for n in (0, 1)]
+    points = rp.RuleSet(listed, policy="sum").with_cutoff(2)
+    assert tried(show(points), ROWS)[0] == list(map(str, points.predict(ROWS)))
+    rates, X = rp.RuleSet(listed, policy="sum", link="log", exposure="z"), ROWS[ROWS.z >= 0]
+    np.testing.assert_allclose(np.array(tried(show(rates), X)[0], float), rates.predict(X), 1e-5)
 
 
 def test_dates_and_durations(show):
@@ -101,9 +121,9 @@ def test_dates_and_durations(show):
 def test_a_scorecard_gives_its_score_and_risk(show, chosen, novels):
     card, (X, y) = rp.scorecard(chosen.rules, *novels["train"], positive="Austen"), novels["test"]
     page, scores = show(card, test=(X, y)), card.score(X)
-    assert [int(row[0]) for row in page.rows("#points")] == [card.start, *card.points.points]
-    observed = {int(row[0]): row[-1] for row in page.rows("#risks") if row[-2] != "0"}
-    assert observed == (y == "Austen").groupby(scores).mean().map("{:.1%}".format).to_dict()
+    assert [int(row[1]) for row in page.rows("#points")] == [card.start, *card.bins.points]
+    observed = {row[0]: row[-1] for row in page.rows("#risks") if row[-2] != "0"}
+    assert list(observed.values()) == card.bands(X, y)["observed"].map("{:.1%}".format).tolist()
     answers = page.browser.execute_script(ENTER_ROWS, X.astype(str).to_dict("records"))
     risks = card.rules.predict_proba(X)[:, card.rules.classes.index("Austen")]
     expected = map("The score is {}, and the risk {:.1%}".format, scores, risks)

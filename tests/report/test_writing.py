@@ -1,5 +1,8 @@
+import hashlib
 from dataclasses import replace
+from datetime import date
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -53,6 +56,14 @@ def test_the_command_on_one_set_and_its_refusals(run, result):
     assert "absent.json: cannot be read" in run("absent.json")
 
 
+def test_the_block_for_signing_has_the_digests_of_the_files(run, result):
+    rp.write_rules(result.rules, "small.json")
+    block = run("small.json", TRAIN, "--cost", "Austen,Wharton=3").partition("For signing")[2]
+    for path in (Path("small.json"), Path(TRAIN)):
+        assert path.name in block and hashlib.sha256(path.read_bytes()).hexdigest() in block
+    assert "costs = " in block and date.today().isoformat() in block and str(FOLDER) not in block
+
+
 def test_the_same_result_gives_the_same_page(result, tmp_path):
     for name in ("one.html", "other.html"):
         rp.write_report(result, tmp_path / name)
@@ -67,18 +78,18 @@ def test_bad_arguments_leave_no_file(result, novels, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def yardstick(path, subject, **options):
+def trivial(path, subject, **options):
     rp.write_report(subject, path / "page.html", **options)
-    text = (path / "page.html").read_text("utf-8").partition('id="yardstick">')[2]
+    text = (path / "page.html").read_text("utf-8").partition('id="trivial">')[2]
     return " ".join(text.partition("</p>")[0].split())
 
 
-def test_the_headline_has_a_yardstick_in_its_own_figure(tmp_path):
+def test_the_headline_says_what_no_rules_would_score(tmp_path):
     X = pd.DataFrame({"a": range(40), "amount": 5.0})
     y, high = ["no"] * 30 + ["yes"] * 10, [rp.Condition("a", ">", 31)]
-    rules, said = rp.RuleSet([rp.Rule(high, "yes")], default="no"), partial(yardstick, tmp_path)
+    rules, said = rp.RuleSet([rp.Rule(high, "yes")], default="no"), partial(trivial, tmp_path)
     assert said(rules) == ""
-    assert said(rules, train=(X, y)).endswith("of these rows, would score 75.0%.")
+    assert said(rules, train=(X, y)).endswith("for these rows, would score 75.0%.")
     unknown = said(rules, train=(X, y), test=(X[:5], ["<i>"] * 3 + ["no"] * 2))
     assert "“&lt;i&gt;”" in unknown and unknown.endswith("60.0%.")
     assert said(rules, test=(X, y), value="amount").endswith("at random would catch 20.00%.")
@@ -89,9 +100,11 @@ def test_the_headline_has_a_yardstick_in_its_own_figure(tmp_path):
     }.items():
         assert said(rp.prune(rules, X, y, metric=metric), test=(X, y)).endswith(f" {figure}.")
     costly = said(rp.prune(rules, X, y, costs={("yes", "no"): 5}), test=(X, y))
-    assert costly.endswith("“yes”, the cheapest answer for these rows, would score 0.75.")
+    assert costly.endswith("“yes”, the best single answer for these rows, would score 0.75.")
     sums, numbers = rp.RuleSet([rp.Rule(high, 4)], policy="sum"), [0] * 32 + [5] * 8
     pruned = rp.prune(sums, X, numbers)
+    assert said(pruned, test=(X, numbers)).endswith("the mean of these rows would score 0.000.")
+    pruned = rp.prune(sums, X, numbers, metric="rmse")
     assert said(pruned, test=(X, numbers)).endswith("the mean of these rows would score 2.")
 
 

@@ -31,14 +31,17 @@ for (const heading of document.querySelectorAll(".sortable thead tr:last-child t
 }
 
 // On a narrow screen a row is a block, in which each cell says what it is.
-for (const table of document.querySelectorAll("table.stacked:has(td)")) {
-  const titles = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
+for (const table of document.querySelectorAll("table.stacked:has(td), .scroll > .sortable")) {
+  const [upper, lower] = [table.tHead.firstElementChild, table.tHead.lastElementChild];
+  const groups = upper === lower ? [] : [...upper.cells].flatMap((cell) => Array(cell.colSpan).fill(cell.textContent));
+  const titles = [...lower.cells].map((heading, at) => `${groups[at] ?? ""} ${heading.textContent}`.trim());
   for (const cell of table.querySelectorAll("td")) cell.dataset.label = titles[cell.cellIndex];
 }
 
-// What scrolls must be within reach of the keyboard.
+// A table that does not fit is stacked. What still scrolls must be within reach of the keyboard.
 const reachable = new ResizeObserver((entries) => {
   for (const { target } of entries) {
+    if (target.scrollWidth > target.clientWidth) target.querySelector(".sortable")?.classList.add("stacked");
     if (target.scrollWidth > target.clientWidth) target.tabIndex = 0;
     else target.removeAttribute("tabindex");
   }
