@@ -227,10 +227,7 @@ class NumberScoring(Scoring):
 
     def answers(self, rules: RuleSet, data: Dataset, truth: Any, model: Any = None) -> Answers:
         """Predict numbers."""
-        if model is None:
-            predicted = decide(rules, data).final
-        else:
-            predicted = model.decisions(data)
+        predicted = decide(rules, data).final if model is None else model.decisions(data)
         exposure = _exposure(rules, data)
         return Answers(truth, predicted, data.weights_or_ones, exposure=exposure)
 

@@ -61,7 +61,7 @@ def frontier_score(frontier: pd.DataFrame) -> tuple[str, Figure]:
     if "fidelity" in frontier and frontier["score"].isna().all():
         return "fidelity", figure_named("fidelity")
     figure = figure_named(frontier.attrs.get("metric", "score"))
-    if figure.name == "fidelity" and (frontier["score"] > 1).any():
+    if figure.name == "fidelity" and "r2" in frontier:
         figure = Figure("fidelity", "distance from the unpruned set", True, "digits")
     return "score", figure
 

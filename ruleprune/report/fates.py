@@ -35,7 +35,7 @@ def show_origins(kept: Listing, result: PruneResult) -> None:
 
 
 def show_reasons(removed: Listing, result: PruneResult, rows: Dataset | None) -> None:
-    """Add why each rule went, its stand-in, and on some rows what the kept rules make of its own."""
+    """Add why each rule went, its stand-in, and what the kept rules make of its rows."""
     log, rules = result.log.rules, removed.rules
     removals, changes = (_entries(log, action, rules.ids) for action in ("removed", "changed"))
     removed.show("why", "Why it went", _reasons(removals), kind="text main why")

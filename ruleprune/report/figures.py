@@ -65,7 +65,7 @@ class PageInputs:
 
     @property
     def tables(self) -> dict[str, Dataset]:
-        """The rows, with their values, by what the page calls them. The first are the headline's."""
+        """The rows, with their values, by what the page calls them. The first lead."""
         named = {"held-out": self.test, "training": self.train}
         return {name: rows.with_values(self.value) for name, rows in named.items() if rows}
 

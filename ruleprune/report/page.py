@@ -59,7 +59,7 @@ def render(template: str, **content: Any) -> str:
 
 
 def picture(draw: Callable[[Axes], object], size: tuple[float, float] = SIZE) -> dict[str, str]:
-    """Return the addresses of a plot: a ``wide`` one, and a ``narrow`` one that a phone can read."""
+    """Return the addresses of a plot: a ``wide`` one, and a ``narrow`` one for a phone."""
     return {"wide": _address(draw, size), "narrow": _address(draw, (_PHONE_WIDTH, size[1] + 0.4))}
 
 

@@ -14,6 +14,7 @@ from ruleprune.core.scan import AnyDataset
 from ruleprune.engine.arrays import Bools, Floats, Ints, distinct_rows, offsets_of, owners
 from ruleprune.errors import LimitError
 from ruleprune.io.rules.typed.writers import dump_text
+from ruleprune.metrics.scoring import has_probabilities
 from ruleprune.report.columns import Listing
 from ruleprune.report.trial import KINDS, policy_model
 from ruleprune.text.rendering import conclusion_text
@@ -144,11 +145,18 @@ def _budgets(rules: RuleSet, patterns: Patterns) -> list[list[int]]:
 def _file_parts(rules: RuleSet) -> dict[str, Any]:
     """Return the lines of the rules as a file, from which the page writes the reader's choice."""
     rules = with_positive(rules, None) if len(rules.classes) == 2 else rules
+    settings, lines, closing = _lines(rules)
+    fallbacks = [f"ELSE {conclusion_text([c], rules.schema.outcome)}" for c in rules.classes]
+    parts = {"settings": settings, "rules": lines, "closing": closing, "fallbacks": fallbacks}
+    if len(rules.classes) == 2 and packed(rules).policy.ranked and has_probabilities(rules):
+        # In a list with probabilities, a cut-off changes what each rule concludes.
+        parts["flagging"] = _lines(rules.with_cutoff(1e-12))[1]
+        parts["passing"] = _lines(rules.with_cutoff(1 - 1e-12))[1]
+    return parts
+
+
+def _lines(rules: RuleSet) -> tuple[list[str], list[str], list[str]]:
+    """Return a file's settings, its live rules, and the rest."""
     lines = dump_text(rules).split("\n")[:-1]
-    end = lines.index("")
-    return {
-        "settings": lines[:end],
-        "rules": lines[end + 1 :][: len(rules)],
-        "closing": lines[end + 1 + len(rules) :],
-        "fallbacks": [f"ELSE {conclusion_text([c], rules.schema.outcome)}" for c in rules.classes],
-    }
+    first = lines.index("") + 1
+    return lines[: first - 1], lines[first : first + len(rules)], lines[first + len(rules) :]

@@ -52,7 +52,7 @@ def test_a_sweep_of_no_rules(rules, by):
         ("f1", "at 50.0%", "F1"),
         ("cost", "at 0.5", "(lower is better)"),
         ("auc", "at 0.500", "AUC"),
-        ("log_loss", "at 0.5", "log loss\n(lower is better)"),
+        ("log_loss", "at 0.500", "log loss\n(lower is better)"),
         ("my_profit", "at 0.5", "my profit"),
     ],
 )
@@ -73,9 +73,15 @@ def test_a_frontier_of_numbers_is_in_the_target_s_units(metric):
     frontier = frontier.assign(r2=[0, 0.79], chosen=[False, True])
     frontier.attrs = {"metric": metric}
     ax = drawn(rp.plot_frontier, frontier)
-    assert ax.get_title("left") == "Chosen: 3 rules, at 41,234 (R² 0.79)"
+    assert ax.get_title("left") == "Chosen: 3 rules, at 41234"
     assert ax.get_ylabel().endswith("(lower is better)")
     assert "%" not in ax.get_yticklabels()[0].get_text()
+
+
+def test_a_frontier_without_scores_shows_the_fidelity():
+    frontier = pd.DataFrame({"rules": [0, 3], "fidelity": [0, 0.9], "chosen": [False, True]})
+    ax = drawn(rp.plot_frontier, frontier.assign(score=float("nan"), low=None, high=None))
+    assert (line(ax, "chosen"), ax.get_ylabel()) == ([[3, 0.9]], "estimated fidelity")
 
 
 def test_calibration_sets_the_observed_against_the_predicted():

@@ -58,14 +58,15 @@ function figuresOf({ table, labels, model }, results, atFirst) {
 }
 
 function choiceFile({ file, model: given }, model, on) {
-  let { settings, closing } = file;
+  let { settings, rules, closing } = file;
   if (model !== given) {
     settings = [...settings.filter((line) => !/^(cutoff|tiers):/.test(line)), `cutoff: ${model.cutoff}`];
     if (model.tiers.length) settings.push(`tiers: ${JSON.stringify(model.tiers)}`);
+    if (file.flagging) rules = rules.map((_, rule) => (settle(model, [rule]).answer === model.positive ? file.flagging : file.passing)[rule]);
     const { answer } = settle(model, []);
     if (answer !== null) closing = [...closing.slice(0, -1), file.fallbacks[answer]];
   }
-  return [...settings, "", ...file.rules.filter((_, rule) => on[rule]), ...closing, ""].join("\n");
+  return [...settings, "", ...rules.filter((_, rule) => on[rule]), ...closing, ""].join("\n");
 }
 
 // Returns the range of cut-offs in the reader's unit, points or per cent, if there is one to move.
