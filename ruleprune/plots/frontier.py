@@ -39,8 +39,8 @@ def plot_frontier(frontier: pd.DataFrame, ax: Axes | None = None) -> Axes:
     column, figure = frontier_score(frontier)
     ax.plot(sizes, frontier[column], "o-", color=style.BLUE, ms=3.5, label="estimate")
     if frontier["low"].notna().any():
-        band = {"color": style.BLUE, "alpha": 0.14, "lw": 0, "label": "95% interval"}
-        ax.fill_between(sizes, frontier.low, frontier.high, **band)
+        ends = frontier.low, frontier.high
+        ax.fill_between(sizes, *ends, color=style.BLUE, alpha=0.14, lw=0, label="95% interval")
     title = "Score by number of rules"
     for size, score in frontier.loc[frontier.chosen, ["rules", column]].itertuples(index=False):
         ax.axvline(size, color=style.ORANGE, lw=0.8, ls=":")

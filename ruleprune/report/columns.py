@@ -101,7 +101,7 @@ class Listing:
         arrays = packed(self.rules)
         if counts is None:
             own = arrays.counts
-            found = {"covered": own.covered, "support": own.support}
+            found: dict[str, Any] = {"covered": own.covered, "support": own.support}
             if not self.rules.classes:
                 found = {"covered": own.covered, "mean": own.means, "spread": own.spreads}
         else:

@@ -81,7 +81,7 @@ class PageInputs:
 
     def figures(self, sets: dict[str, Any], before: str | None = None) -> dict[str, Any]:
         """Return what the templates show of ``sets["now"]``, and of the set or model `before`."""
-        rules, scores = sets["now"], {}
+        rules, scores = sets["now"], dict[str, Any]()
         if self.positive is None and rules.classes and len(sets) > 1:
             self = replace(self, positive=rules.positive)  # All sets speak of the same class.
         for table, rows in self.tables.items():
