@@ -194,18 +194,18 @@ class Book:
             is_split = len(self) < len(self.pieces)
             yield rows, np.bitwise_or.reduceat(fired, self.offsets[:-1]) if is_split else fired
 
-    def standing(self, fired: Words, codes: Ints) -> Words:
+    def not_overridden(self, fired: Words, codes: Ints) -> Words:
         """Leave each rule the rows on which no earlier rule overrides it."""
         may_override = self.is_list and len(np.unique(codes)) > 1
         return kernels.not_overridden(fired, codes) if may_override else fired
 
     def deciding(self, fired: Words, codes: Ints, fallback: int) -> Words:
         """Leave each rule of a list the rows whose action one rule like it must stay to keep."""
-        standing, like_fallback = self.standing(fired, codes), codes == fallback
+        left, like_fallback = self.not_overridden(fired, codes), codes == fallback
         if not (self.is_list and like_fallback.any()):
-            return standing
+            return left
         contested = np.bitwise_or.reduce(fired[~like_fallback])
-        return np.where(like_fallback[:, None], standing & contested, standing)
+        return np.where(like_fallback[:, None], left & contested, left)
 
     def alone(self, fired: Words, row_actions: Ints, groups: Ints) -> Words:
         """Leave each rule the rows that would get an action of another group without it.
@@ -350,8 +350,8 @@ class _Counter:
         if not self.has_one_alert:
             changed = book.alone(fired, self.row_actions[rows], self.actions)
         live = fired[: book.is_live.sum()]
-        if (standing := book.standing(live, book.codes[book.is_live])) is not live:
-            overridden = live ^ standing
+        if (left := book.not_overridden(live, book.codes[book.is_live])) is not live:
+            overridden = live ^ left
         alone = book.alone(fired, self.row_actions[rows], 1 * (self.actions != PASS))
         return alone, changed, overridden
 

@@ -137,3 +137,13 @@ def test_the_command_suggests_and_writes(tmp_path, monkeypatch):
     (rule,) = json.loads(result.stdout)["rules"]
     assert "tries_1h" in rule["rule"]
     assert pd.read_csv("new.csv", comment="#").shape[0] >= 1
+
+
+def test_a_running_number_is_neither_retuned_nor_suggested():
+    rows = pd.DataFrame({"serial": np.arange(5000), "amount": np.arange(5000) * 7 % 100})
+    fraud = 1 * (rows.serial >= 4000) * (rows.amount > 80)
+    tests = [rp.Condition("serial", ">", 1000), rp.Condition("amount", ">", 50)]
+    book = rp.RuleSet([rp.Rule(tests, 1)], default=0)
+    (rule,) = rp.prune(book, rows, fraud, max_alerts=0.2, **RETUNE).rules
+    assert (rule.conditions[0], rule.conditions[1] != tests[1]) == (tests[0], True)
+    assert "serial" not in rp.suggest(book[:0], rows, 1 * (rows.serial % 2500 > 2000)).attributes

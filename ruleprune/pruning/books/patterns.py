@@ -10,9 +10,12 @@ from scipy import sparse
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, matcher_of
 from ruleprune.engine.arrays import Bools, Floats, Ints, gather, owners, reduce_segments
+from ruleprune.errors import LimitError
 from ruleprune.logic.actions import PASS, Actions
 from ruleprune.logic.redundancy.relations import Relations, met_by
 from ruleprune.pruning.books.budgets import positive_values
+
+MAX_PAIRS = 25_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +122,11 @@ def needed_allow_rules(rules: RuleSet, flags: Bools) -> sparse.csr_array:
     The training rows are not asked: a trusted customer who is not among them must still pass.
     """
     needs = sparse.lil_array((len(rules), len(rules)), dtype=bool)
+    if (n_pairs := int((~flags).cumsum() @ flags)) > MAX_PAIRS:
+        raise LimitError(
+            f"{n_pairs:,} times a rule that allows comes before one that flags, and at most "
+            f"{MAX_PAIRS:,} such pairs are compared. Give drop_allow=True (--drop-allow)."
+        )
     if not flags.all():
         relations = Relations(rules)
         flagging = np.flatnonzero(flags & ~relations.never_fire)

@@ -28,13 +28,13 @@ from ruleprune.pruning.books.budgets import (
 from ruleprune.pruning.books.lists import ListSearch
 from ruleprune.pruning.books.points import PointsSearch
 from ruleprune.pruning.books.retuning import changes, retuned
-from ruleprune.pruning.books.thresholds import passing_columns
+from ruleprune.pruning.books.thresholds import identifiers_and_times
 from ruleprune.pruning.step import Context, Outcome, budget_of
 from ruleprune.text.display import counted
 
 Search = ListSearch | PointsSearch
 
-RARE = 0.25  # The greatest share of the rows that a book's positive class has.
+RARE = 0.25  # A class with at most this share of the rows is rare.
 TOLERANCE = 0.01
 
 _MULTIPLES_OF_THE_BUDGET = (0.1, 0.25, 0.5, 0.75, 1.25, 1.5, 2, 3, 5, 10)
@@ -82,7 +82,12 @@ def is_book(rules: RuleSet, data: AnyDataset, positive: Hashable | None = None) 
     if not is_written or len(others) > 1:
         return False
     sizes = data.total(_class_sizes, ())
-    return bool(0 < sizes[label] <= RARE * sizes.sum())
+    if not 0 < sizes[label] < sizes.sum() / 2:
+        return False
+    # For a commoner class, it takes actions or points, or rules that are mostly wrong.
+    is_imprecise = 2 * arrays.counts.support[flags].sum() < arrays.counts.covered[flags].sum()
+    is_surely_one = arrays.actions is not None or has_points(rules) or is_imprecise
+    return bool(is_surely_one or sizes[label] <= RARE * sizes.sum())
 
 
 def _class_sizes(data: Dataset) -> Floats:
@@ -128,18 +133,16 @@ def prune_book(
     if validation is not None:
         later = Dataset.labelled(data.schema, *validation).with_values_like(data)
         scoring = replace(training, periods=Periods.of(later, period, frequency))
-    barred = (
-        passing_columns(data, rules.schema.columns_of(rules.attributes), period) if refine else None
-    )
+    barred = None  # With `refine`, the columns whose thresholds must not move.
+    if refine:
+        barred = identifiers_and_times(data, rules.schema.columns_of(rules.attributes), period)
     if max_alerts is None and (tolerance is not None or (data.values is None and period is None)):
-        search = (
-            training.search(scope)
-            if barred is None
-            else training.retuned(rules, scope, barred, True)
-        )
-        chosen, smaller = search.shrinking(
-            TOLERANCE if tolerance is None else tolerance, _MOST_SIZES
-        )
+        tolerance = TOLERANCE if tolerance is None else tolerance
+        if barred is None:
+            search = training.search(scope)
+        else:
+            search = training.retuned(rules, scope, barred, only_live=True)
+        chosen, smaller = search.shrinking(tolerance, _MOST_SIZES)
         if scope.holds(chosen):
             reason = "the other rules catch nearly all that the book did"
             return _outcome(chosen, smaller, reason, training, scoring, [])
@@ -244,17 +247,19 @@ class _Rows:
         self, scope: Scope, barred: list[str] | None, rng: np.random.Generator
     ) -> tuple[Search, RuleSet]:
         """Return the best rules with their search. Unless `barred` is None, thresholds may move."""
-        plain, is_points = self.search(scope), has_points(self.book)
+        plain = self.search(scope)
         effort = 1 if barred is None else _BRIEF_EFFORT
         found = [(plain, plain.best(self.budget, scope.max_rules, rng, effort))]
         if barred is None:
             return found[0]
-        searches = [self.retuned(self.book, scope, barred, only_live=is_points)]
-        if is_points:  # Thresholds suit one cut-off, so also start from the one that fits.
-            chosen = found[0][1]
-            moved = replaced(self.book, policy=packed(chosen).policy)
-            few = replace(scope, admitted=np.isin(self.book.ids, chosen.ids))
-            searches.append(self.retuned(moved, few, barred, only_live=True))
+        # Retuning finds a local optimum, so it starts twice: from the whole book, and from the
+        # rules and the cut-off that fit the budget as they are.
+        chosen = found[0][1]
+        few = replace(scope, admitted=scope.admitted & np.isin(self.book.ids, chosen.ids))
+        searches = [
+            self.retuned(self.book, scope, barred, only_live=has_points(self.book)),
+            self.retuned(replaced(self.book, policy=packed(chosen).policy), few, barred, True),
+        ]
         found += [(each, each.best(self.budget, scope.max_rules, rng)) for each in searches]
         return min(found, key=lambda each: self._rank(each[1]))
 

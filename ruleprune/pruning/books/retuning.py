@@ -1,7 +1,7 @@
 """Moving a book's thresholds, so that it catches more within a budget of alerts.
 
-An alert is given a price, and each threshold in turn takes the value with the most profit: the
-value caught less the price of the alerts. The price is raised until the book about fits the budget.
+Each alert is charged a penalty, and each threshold in turn takes the value with the most profit:
+the value caught less the penalties. The penalty is raised until the book about fits the budget.
 That runs on a sample with all the positive rows. Single moves on all rows then make it fit exactly.
 """
 
@@ -33,9 +33,9 @@ from ruleprune.text.rendering import condition_text
 _SAMPLE_ROWS = 60_000
 # What a change, each further digit of its number, and a rule must earn, in mean positive rows.
 _CHANGE_COST, _DIGIT_COST, _RULE_COST = 0.5, 0.25, 1.0
-_LEAST_PRICE = 0.1
+_LEAST_PENALTY = 0.1
 _LEAST_WIDENING = 4
-_N_PRICES, _MOST_SWEEPS, _MOST_MOVES = 7, 5, 200
+_N_PENALTIES, _MOST_SWEEPS, _MOST_MOVES = 7, 5, 200
 
 
 @dataclass(eq=False)
@@ -100,10 +100,8 @@ class _Tuner:
     ) -> None:
         assert actions.positive is not None
         self.tunables = tunables
-        self.weights, self.values = (
-            data.weights_or_ones * 1.0,
-            positive_values(data, actions.positive),
-        )
+        self.weights = data.weights_or_ones * 1.0
+        self.values = positive_values(data, actions.positive)
         n_positive = (self.weights * (data.labels == actions.positive)).sum()
         self.mean_value = self.values.sum() / (n_positive or 1)
         self.cutoff: Any = 1.0 * (actions.codes[-1] == PASS)
@@ -172,13 +170,13 @@ class _Tuner:
         # Value that is gained must be more than one standard error, so never a single row.
         return np.array([alerts, value, np.sqrt(squares.clip(0))])
 
-    def _profit(self, tunable: _Tunable, tipped: Ints, price: float) -> float:
+    def _profit(self, tunable: _Tunable, tipped: Ints, penalty: float) -> float:
         rows = tunable.rows[tipped[tunable.fires()[tipped]]]
-        profit = (self.values[rows] - price * self.weights[rows]).sum() * np.sign(tunable.points)
+        profit = (self.values[rows] - penalty * self.weights[rows]).sum() * np.sign(tunable.points)
         costs = _RULE_COST + sum(dial.costs[dial.at] for dial in tunable.dials)
         return profit - self.mean_value * costs
 
-    def ascend(self, price: float, max_rules: int, max_conditions: int) -> None:
+    def ascend(self, penalty: float, max_rules: int, max_conditions: int) -> None:
         """From the book as it was, give each rule in turn its best values, until none moves."""
         for each in self.tunables:
             each.is_on = True
@@ -189,9 +187,9 @@ class _Tuner:
         candidates = sorted(self.tunables, key=lambda each: each.fires().sum())
         if self.are_points:  # A rule's points may only pay once those beside it are sharper.
             for each in candidates:
-                self._improve(each, price, may_go=False)
+                self._improve(each, penalty, may_go=False)
         for _ in range(_MOST_SWEEPS):
-            if not sum(self._improve(each, price) for each in candidates):
+            if not sum(self._improve(each, penalty) for each in candidates):
                 break
         while True:
             live = [each for each in self.tunables if each.is_on]
@@ -200,12 +198,12 @@ class _Tuner:
             )
             if is_small or not (free := [each for each in live if each.may_go]):
                 return
-            self.switch_off(min(free, key=lambda each: self._profit_of_live(each, price)))
+            self.switch_off(min(free, key=lambda each: self._profit_of_live(each, penalty)))
             for each in live:
                 if each.is_on:
-                    self._improve(each, price)
+                    self._improve(each, penalty)
 
-    def _improve(self, tunable: _Tunable, price: float, may_go: bool = True) -> bool:
+    def _improve(self, tunable: _Tunable, penalty: float, may_go: bool = True) -> bool:
         """Give a rule's dials their best values, and tell whether the book has changed."""
         self._add(tunable, -1)
         before, tipped = (
@@ -214,15 +212,19 @@ class _Tuner:
         )
         for dial in tunable.dials * min(len(tunable.dials), 2):
             alerts, value, noise = self._by_value(tunable, dial, tipped, self.weights)
-            dial.at = int(np.argmax(value - noise - price * alerts - self.mean_value * dial.costs))
-        tunable.is_on = not (may_go and tunable.may_go) or self._profit(tunable, tipped, price) > 0
+            dial.at = int(
+                np.argmax(value - noise - penalty * alerts - self.mean_value * dial.costs)
+            )
+        tunable.is_on = (
+            not (may_go and tunable.may_go) or self._profit(tunable, tipped, penalty) > 0
+        )
         self._add(tunable, 1)
         after = [tunable.is_on, *(dial.at for dial in tunable.dials)]
         return bool(before[0] or after[0]) and before != after
 
-    def _profit_of_live(self, tunable: _Tunable, price: float) -> float:
+    def _profit_of_live(self, tunable: _Tunable, penalty: float) -> float:
         self._add(tunable, -1)
-        profit = self._profit(tunable, self._tipped(tunable), price)
+        profit = self._profit(tunable, self._tipped(tunable), penalty)
         self._add(tunable, 1)
         return profit
 
@@ -230,7 +232,7 @@ class _Tuner:
         self._add(tunable, -1)
         tunable.is_on = False
 
-    def fit(self, periods: Periods, budget: Floats, price: float) -> None:
+    def fit(self, periods: Periods, budget: Floats, penalty: float) -> None:
         """Tighten what loses least until the budget holds; then loosen what pays and fits."""
         for _ in range(_MOST_MOVES):
             excess, is_over = self._excess(periods, budget)
@@ -242,7 +244,7 @@ class _Tuner:
             self._make(max(moves, key=lambda m: min(-m.alerts, excess) / (risk + max(-m.value, 0))))
         for _ in range(_MOST_MOVES):
             room = alerts_in_all(budget) - self.weights @ self.flagged
-            moves = [move for move in self._moves(self.weights, price) if move.alerts <= room]
+            moves = [move for move in self._moves(self.weights, penalty) if move.alerts <= room]
             for move in sorted(moves, key=lambda move: -move.value)[:10]:
                 assert move.dial is not None
                 back = move._replace(at=move.dial.at)
@@ -253,8 +255,8 @@ class _Tuner:
             else:
                 return
 
-    def _moves(self, weights: Floats, price: float | None) -> Iterator[_Move]:
-        """Yield the moves that gain value at a price, or without one, every move."""
+    def _moves(self, weights: Floats, penalty: float | None) -> Iterator[_Move]:
+        """Yield the moves that gain value at a penalty, or without one, every move."""
         for each in [each for each in self.tunables if each.is_on]:
             self._add(each, -1)
             tipped = self._tipped(each)
@@ -262,10 +264,10 @@ class _Tuner:
             for dial in each.dials:
                 alerts, value, noise = self._by_value(each, dial, tipped, weights)
                 cost = self.mean_value * (dial.costs - dial.costs[dial.at])
-                pays = (value > 0) & (value - noise - (price or 0) * alerts > cost)
-                for at in np.flatnonzero(pays | (price is None)).tolist():
+                pays = (value > 0) & (value - noise - (penalty or 0) * alerts > cost)
+                for at in np.flatnonzero(pays | (penalty is None)).tolist():
                     yield _Move(each, dial, at, alerts[at], value[at])
-            if each.may_go and price is None:
+            if each.may_go and penalty is None:
                 rows = each.rows[tipped[each.fires()[tipped]]]
                 yield _Move(each, None, 0, -weights[rows].sum(), -self.values[rows].sum())
 
@@ -385,14 +387,16 @@ def retuned(
 
     # Even with alerts to spare, one must earn more than an alert at random, and a part of the mean.
     mean = min(tuner.values.sum() / max(alerts, 1), tuner.mean_value)
-    low = lowest = max(tuner.values.sum() / tuner.weights.sum(), _LEAST_PRICE * mean)
+    low = lowest = max(tuner.values.sum() / tuner.weights.sum(), _LEAST_PENALTY * mean)
     high = (tuner.values / tuner.weights).max()
-    # Bisect to just under the price that fits: it is easier to trim a book than to fill one up.
+    # Bisect to just under the penalty that fits: it is easier to trim a book than to fill one up.
     tuner.ascend(low, *room)
     if tuner.weights @ tuner.flagged > alerts:
-        for _ in range(_N_PRICES):
-            tuner.ascend(price := np.sqrt(low * high), *room)
-            low, high = (price, high) if tuner.weights @ tuner.flagged > alerts else (low, price)
+        for _ in range(_N_PENALTIES):
+            tuner.ascend(penalty := np.sqrt(low * high), *room)
+            low, high = (
+                (penalty, high) if tuner.weights @ tuner.flagged > alerts else (low, penalty)
+            )
         tuner.ascend(low, *room)
     live = [each for each in tunables if each.is_on]
     _Tuner(book, actions, live, data).fit(periods, budget, lowest)

@@ -26,8 +26,7 @@ from ruleprune.metrics.holdout import later_rows
 from ruleprune.pruning.books.budgets import Periods, Scope, allowed_alerts, positive_values, thinned
 from ruleprune.pruning.books.lists import ListSearch
 from ruleprune.pruning.books.retuning import retuned
-from ruleprune.pruning.books.thresholds import passing_columns, roundest, time_columns
-from ruleprune.search.rows import identifiers
+from ruleprune.pruning.books.thresholds import identifiers_and_times, roundest, time_columns
 
 _LATER_ROWS = 0.3
 _USUAL_BUDGET = 0.1  # Of the book's own alerts.
@@ -74,8 +73,8 @@ def suggest(
     value : array of float, or str, optional
         What each row is worth, such as its amount.
     period : str, optional
-        The column that orders the rows in time. By default it is the first that holds dates and,
-        without one, the rows are taken to be in order.
+        The column that orders the rows in time. By default it is that of the latest dates and,
+        without dates, the rows are taken to be in order.
     forbid : list of str
         Columns that no rule may use.
     positive, sample_weight
@@ -140,10 +139,25 @@ def _later_rows(data: Dataset, period: str | None) -> Bools:
         raise RulePruneError(
             f"period names {period!r}, which is no column. {suggestion(period, data.names)}"
         )
-    period = period or next(iter(time_columns(data)), None)
-    if period is None:
-        return np.arange(len(data)) >= (1 - _LATER_ROWS) * len(data)
-    return later_rows(data.X, period, 1 - _LATER_ROWS)
+    if period is not None:
+        return later_rows(data.X, period, 1 - _LATER_ROWS)
+    # Of several dates, such as of birth and of payment, the latest is that of the row itself.
+    dates = {
+        name: pd.to_datetime(
+            data.X[name].astype(object), errors="coerce", format="ISO8601", utc=True
+        )
+        for name in time_columns(data)
+        if data.X[name].dtype.kind not in "iuf"
+    }
+    if usable := [
+        name for name, cells in dates.items() if cells.notna().all() and cells.nunique() > 1
+    ]:
+        latest = max(usable, key=lambda name: dates[name].median())
+        return later_rows(dates[latest].to_frame(latest), latest, 1 - _LATER_ROWS)
+    positions = np.arange(len(data))
+    if np.count_nonzero(np.diff(data.labels)) < len(data.classes):  # The rows are sorted by class.
+        return positions % 10 < 10 * _LATER_ROWS
+    return positions >= (1 - _LATER_ROWS) * len(data)
 
 
 def _usable_schema(
@@ -155,16 +169,14 @@ def _usable_schema(
             f"forbid names {name!r}, which is no column. {suggestion(name, data.names)}"
         )
     target = str(data.y.name or rules.schema.target)
-    barred = {*forbid, *passing_columns(data, data.names, period), target}
+    barred = {*forbid, *identifiers_and_times(data, data.names, period), target}
     attributes = [infer_attribute(name, data.X[name]) for name in data.names if name not in barred]
     attributes += [
         each
         for each in map(rules.schema.__getitem__, rules.attributes)
         if each.expression and each.name not in data.names and barred.isdisjoint(each.columns)
     ]
-    schema = Schema([a for a in attributes if a.dtype not in TIMES], data.classes, target)
-    keys = identifiers(data.under(schema), schema.names)
-    return replace(schema, attributes=tuple(a for a in schema.attributes if a.name not in keys))
+    return Schema([each for each in attributes if each.dtype not in TIMES], data.classes, target)
 
 
 def _as_list(listed: list[Rule], data: Dataset, book: RuleSet) -> RuleSet:

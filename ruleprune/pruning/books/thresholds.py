@@ -14,10 +14,12 @@ from scipy.special import expit, logit
 
 from ruleprune.core.condition import Condition
 from ruleprune.core.dataset import Dataset
+from ruleprune.core.frames import infer_attribute
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import TIMES
 from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.errors import RulePruneError
+from ruleprune.search.rows import identifiers
 
 # Neighbouring values of a threshold differ by so much in the log-odds of passing it,
 _STEP = 0.25
@@ -44,10 +46,18 @@ def time_columns(data: Dataset) -> list[str]:
     return found
 
 
-def passing_columns(data: Dataset, names: Collection[str], period: str | None) -> list[str]:
+def identifiers_and_times(data: Dataset, names: Collection[str], period: str | None) -> list[str]:
     """Return the identifiers and times among some columns: their values will not come again."""
     times = {*time_columns(data), period}
-    return [name for name in names if name in times or _NAMED_AS_KEY.search(name)]
+    attributes = [infer_attribute(name, data.X[name]) for name in names if name in data.names]
+    rows = data.under(replace(data.schema, attributes=tuple(attributes)))
+    # What a row is worth is no identifier, even if no two rows have the same.
+    keys = [
+        name
+        for name in identifiers(rows, rows.schema.names)
+        if data.values is None or (rows.column(rows.schema[name]) != data.values).any()
+    ]
+    return [name for name in names if name in (*times, *keys) or _NAMED_AS_KEY.search(name)]
 
 
 @dataclass(frozen=True, eq=False)
