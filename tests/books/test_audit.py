@@ -236,6 +236,7 @@ def test_the_positive_class_is_the_set_s_own_whatever_the_fallback(tmp_path):
     rows = pd.DataFrame({"score": range(100)})
     audit = rp.audit(rp.read_rules(tmp_path / "book.sql", positive=1), rows, 1 * (rows.score < 5))
     assert audit.totals.alert_rate == 0.1
+    assert audit.actions["rows"].to_dict() == {"approve": 90, "decline": 3, "review": 7}
 
 
 @given(books_with_actions() | points_books(), tables())
@@ -352,7 +353,7 @@ def test_without_labels_an_audit_counts_alerts_and_shows_drift():
     assert audit.periods.loc["r0"].fire_rate.iloc[-1] == pytest.approx(0.2, abs=0.02)
 
 
-@pytest.mark.parametrize("task", ["classification"])
+@pytest.mark.parametrize("task", ["classification", "regression"])
 def test_without_labels_any_decision_table_is_counted(task):
     rules = [rule("a", 5, x=(0, 9)), rule("b", 7, x=(5, 14)), rule("c", 9, x=(6, 7))]
     table = rp.audit(rp.RuleSet(rules, task=task), X).table

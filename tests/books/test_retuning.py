@@ -43,7 +43,7 @@ def test_thresholds_move_to_the_round_numbers_that_made_the_fraud(tmp_path):
     ]
     rp.write_rules(result.rules, tmp_path / "kept.sql")
     again = rp.read_rules(tmp_path / "kept.sql", data=(X, y), positive=1)
-    assert (again.predict(X) == result.rules.predict(X)).all()
+    assert (again.actions(X) == result.rules.actions(X)).all()
 
 
 @pytest.mark.parametrize(

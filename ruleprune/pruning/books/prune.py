@@ -252,14 +252,12 @@ class _Rows:
         found = [(plain, plain.best(self.budget, scope.max_rules, rng, effort))]
         if barred is None:
             return found[0]
-        # Retuning finds a local optimum, so it starts twice: from the whole book, and from the
-        # rules and the cut-off that fit the budget as they are.
-        chosen = found[0][1]
-        few = replace(scope, admitted=scope.admitted & np.isin(self.book.ids, chosen.ids))
-        searches = [
-            self.retuned(self.book, scope, barred, only_live=has_points(self.book)),
-            self.retuned(replaced(self.book, policy=packed(chosen).policy), few, barred, True),
-        ]
+        searches = [self.retuned(self.book, scope, barred, only_live=has_points(self.book))]
+        if has_points(self.book):  # Thresholds suit one cut-off, so also try the one that fits.
+            chosen = found[0][1]
+            few = replace(scope, admitted=np.isin(self.book.ids, chosen.ids))
+            moved = replaced(self.book, policy=packed(chosen).policy)
+            searches.append(self.retuned(moved, few, barred, only_live=True))
         found += [(each, each.best(self.budget, scope.max_rules, rng)) for each in searches]
         return min(found, key=lambda each: self._rank(each[1]))
 
