@@ -75,7 +75,10 @@ class Search:
         while n_pinned + at < most + SETTINGS.overshoot:
             # Add a rule, and keep the result if it is the best of its size so far.
             if (model := self._grown(best[at], needs_a_rule and not best[at].members)) is None:
-                break
+                if self.penalty <= self.bounds.least or np.isinf(self.penalty):
+                    break
+                self.penalty = max(self.penalty / 4, self.bounds.least)
+                continue
             at += 1
             if at == len(best):
                 best.append(model)
@@ -128,7 +131,7 @@ class Search:
         rises = self.form.rises(model) - [self._cost(rule) for rule in model.members]
         rises[[rule.is_pinned for rule in model.members]] = np.inf
         place = int(rises.argmin())
-        if rises[place] > max(bound - self._total(model), 0):
+        if rises[place] > SETTINGS.drop_share * max(bound - self._total(model), 0):
             return None
         smaller = self.form.without(model, place)
         smaller = self.proposer.edited(smaller, model.members[place], self.penalty)

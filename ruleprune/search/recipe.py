@@ -185,6 +185,7 @@ class Problem:
             given.pool.rules,
             max(self.first_id, given.pool.rules.ids.max(initial=0) + 1),
             self.plan.has_nodes,
+            self.limits.negation,
         )
         null = _label_loss(rows, None)
 

@@ -66,6 +66,8 @@ class Rows:
         weight = data.weights_or_ones / data.weights_or_ones.mean()
         if (exposure := data.exposure) is not None:  # The rules then give a rate.
             labels, weight = labels / exposure, weight * exposure
+        if loss.link != "identity":  # Single precision is ample for odds and rates, and faster.
+            labels = labels.astype(np.float32)
         # In a log-likelihood the squared gradients add up to the hessian. Scaling the weights until
         # they do removes the units of the target and of the weights, and any overdispersion.
         raw = np.zeros(labels.shape) + np.asarray(loss.best_constant(labels, weight))[..., None]
@@ -252,12 +254,11 @@ def _target(data: Dataset, positive: int) -> tuple[Any, Ints]:
     n_classes = len(data.schema.classes)
     if not n_classes:
         return data.truth, np.zeros(1, np.int64)
-    # Single precision is ample for probabilities, and twice as fast.
     if n_classes == 2:
-        return (data.truth == positive).astype(np.float32), np.array([positive])
+        return data.truth == positive, np.array([positive])
     # The outputs follow the rows, so no draw or tie depends on what the classes are called.
     outputs = pd.unique(np.append(data.truth, np.arange(n_classes)))
-    return (data.truth == outputs[:, None]).astype(np.float32), outputs
+    return data.truth == outputs[:, None], outputs
 
 
 def sample_of(

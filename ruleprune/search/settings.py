@@ -14,12 +14,12 @@ class Settings:
     max_classes: int = 200
 
     # Learning from a teacher
-    synthetic_rows: tuple[int, int] = (4500, 20_000)  # As many as real ones, within these bounds.
+    synthetic_rows: tuple[int, int] = (4500, 10_000)  # As many as real ones, within these bounds.
     synthetic_weight: float = 700  # In real rows: the least that they weigh together.
     swap_share: float = 0.3  # Of a synthetic row's values, those that come from another row.
     jitter: float = 0.3  # The spread of the shift of its numbers, as a share of their ranks.
     label_share: float = 0.25
-    synthetic_ratio: float = 1.0
+    synthetic_ratio: float = 0.5
     small_label_share: float = 1.0
     full_noise: float = 0.1
     least_noise: float = 0.2
@@ -35,9 +35,9 @@ class Settings:
     # The shape of a rule
     max_length: int = 5
     plain_length: int = 3  # Each further condition costs as much as `long_cost` of them.
-    long_cost: float = 1.0
+    long_cost: float = 2.0
     max_values: int = 8  # In one list of categories.
-    value_cost: float = 0.5  # A choice of m among k categories costs this times log C(k, m).
+    value_cost: float = 0.3  # A choice of m among k categories costs this times log C(k, m).
     support: float = 0.5  # A rule covers at least this times √n rows.
     max_joint_classes: int = 20  # With more classes, each rule speaks for one.
 
@@ -46,11 +46,12 @@ class Settings:
     least_penalty: float = 0.055  # What a condition costs at the least, times √n,
     penalty_ceiling: float = 2.5  # up to this.
     most_penalty: float = 0.15
-    penalty_share: float = 0.1  # Above that, it costs this share of what the last rule gained.
+    penalty_share: float = 0.15  # Above that, it costs this share of what the last rule gained.
     rule_price: float = 3.3  # Without a budget, a rule must pay for so many conditions more,
     page_share: float = 0.003  # and gain this share of what all the rules gain.
 
     # Effort
+    drop_share: float = 0.6
     n_shortlisted: int = 48
     fresh_rows: int = 3000
     fold_effort: float = 0.25

@@ -28,7 +28,10 @@ class Writer:
     are a model's nodes, their conditions are written as a grown rule's would be.
     """
 
-    def __init__(self, rows: Rows, pool: RuleSet, first_id: int, are_nodes: bool) -> None:
+    def __init__(
+        self, rows: Rows, pool: RuleSet, first_id: int, are_nodes: bool, negation: bool
+    ) -> None:
+        self.negation = negation
         self.rows, self.pool, self.next_id, self.are_nodes = rows, pool, first_id, are_nodes
         self.schema = with_typical_values(rows.data.schema, rows.bins)
         self._written: dict[Candidate, Rule] = {}
@@ -101,14 +104,16 @@ class Writer:
         return replace(schema, attributes=tuple(attributes))
 
     def _shortest(self, condition: Condition) -> Condition:
-        """Name the values that pass or those that fail, whichever are fewer."""
+        """Name the values that pass or those that fail, whichever are much fewer."""
         attribute = self.schema[condition.attribute]
-        if attribute.kind != "nominal" or not condition.negated or not condition.values:
+        if attribute.kind != "nominal" or not condition.values:
             return condition
         others = [each for each in attribute.values if each not in condition.values]
-        if not 0 < len(others) <= len(condition.values):
-            return condition
-        return Condition(attribute.name, "in", others, missing=condition.missing)
+        if condition.negated and 0 < len(others) <= len(condition.values):
+            return Condition(attribute.name, "in", others, missing=condition.missing)
+        if self.negation and not condition.negated and 0 < 2 * len(others) < len(condition.values):
+            return Condition(attribute.name, "not in", others, missing=condition.missing)
+        return condition
 
     def _with_typical(self, condition: Condition) -> Condition:
         """Let a missing value pass where the typical one does, if the attribute has one."""
