@@ -22,6 +22,7 @@ _LEAST_WEIGHT = 0.01
 _ALIKE = 0.98
 _DIGITS = 4
 _SLOPE_STEPS = 8
+_MOST_SHRINKAGE = 0.5
 _MOST_STEPS = 30
 _MOST_HALVINGS = 12
 _CONVERGED = 0.01  # In nats.
@@ -219,7 +220,7 @@ class Additive(Refitted[WeightedSum]):
     def _slope(self, effects: Floats, start: Floats, n_conditions: int) -> float:
         """Return the factor by which the labels want a model's scores stretched (Platt's scaling).
 
-        The rules were chosen on these rows, which makes them look too timid. So a stretch is shrunk
+        The rules were chosen on these rows, which makes them look timid. So the factor is shrunk
         by the share of the gain that chance explains (van Houwelingen and le Cessie 1990).
         """
         labels, weight = np.atleast_2d(self.rows.labels), self.rows.weight[: self.rows.n_real]
@@ -238,8 +239,7 @@ class Additive(Refitted[WeightedSum]):
         losses = [
             loss.value(self.rows.labels, each.reshape(shape), weight).sum() for each in (null, raw)
         ]
-        shrunk = slope * (1 - n_conditions / max(losses[0] - losses[1], 1e-9))
-        return min(slope, max(shrunk, 1))
+        return slope * max(1 - n_conditions / max(losses[0] - losses[1], 1e-9), _MOST_SHRINKAGE)
 
     def _terms_of(self, members: Members) -> Terms:
         everywhere = np.ones(len(self.rows), bool)

@@ -36,6 +36,7 @@ class Bins:
     starts: Floats
     cell_codes: Ints
     typical: float | None
+    is_usable: bool = True
 
     @classmethod
     def of(
@@ -85,6 +86,8 @@ class Bins:
     @property
     def allowed(self) -> int:
         """The flags of the tests that suit the column."""
+        if not self.is_usable:
+            return 0
         return AMONG | NOT_AMONG if self.attribute.kind == "nominal" else BELOW | ABOVE
 
     @property

@@ -15,7 +15,7 @@ from ruleprune.search.settings import SETTINGS
 _N_TRIES = 3
 _PATIENCE = 3
 # Under a budget of conditions, each must gain nearly what it would as part of another rule.
-_SHARE_IN_A_BUDGET = 0.7
+_SHARE_IN_A_BUDGET = 0.95
 
 
 class Proposer(Protocol):

@@ -26,6 +26,7 @@ GAIN, CURVATURE, SUPPORT, N_STATISTICS = 0, 1, 2, 4
 Body = tuple[Ints, Words]
 
 _MOST_EDITS = 8
+_FREE_CHOICE = math.log(6)  # The plain penalty of a condition pays for a choice among so many.
 
 
 class Columns(NamedTuple):
@@ -85,8 +86,10 @@ def _list_cost(n_listed: int, n_values: int, scoring: Scoring) -> float:
     """Charge a list of values for the many others that chance could have offered in its place."""
     if not 0 < n_listed < n_values:
         return 0.0
-    ways = math.lgamma(n_values) - math.lgamma(n_listed + 1) - math.lgamma(n_values - n_listed + 1)
-    return scoring.value_cost * ways
+    ways = (
+        math.lgamma(n_values + 1) - math.lgamma(n_listed + 1) - math.lgamma(n_values - n_listed + 1)
+    )
+    return scoring.value_cost * max(ways - _FREE_CHOICE, 0)
 
 
 @kernel

@@ -223,6 +223,8 @@ class Problem:
         rows = rows.binned(names, {} if plan.has_nodes else _thresholds(self.rules), literal)
         if not rows.bins:
             return rows, None
+        if not goal.is_fidelity:
+            rows = rows.screened(() if plan.has_nodes else self.rules.attributes)
         teacher = self.model or rules_as_teacher(boosted_rules(rows, rng, effort))
         label_share = SETTINGS.label_share
         if plan.teacher == "boosting" and len(data) <= SETTINGS.small_table:
@@ -240,7 +242,9 @@ class Problem:
             admitted = self.limits.admits(rules)
             if plan.has_nodes:
                 admitted &= rules.lengths <= (self.limits.max_length or SETTINGS.max_length)
-                admitted &= _within(rules, self.attributes)
+                admitted &= _within(
+                    rules, [each.attribute.name for each in rows.bins if each.is_usable]
+                )
                 covered = rows.data.with_weights(None).matcher(packed(rules).bodies).covered()
                 admitted &= (covered >= rows.least_support) & (covered < rows.n_real)
             rules = rules[admitted | is_pinned]
@@ -359,7 +363,7 @@ def own_rules(
     effort: float = 1,
 ) -> RuleSet:
     """Return the rules of bagged boosting on some rows, marked as a model's."""
-    rows = Rows.of(data, goal.loss, goal.positive or 0).binned(attributes, {})
+    rows = Rows.of(data, goal.loss, goal.positive or 0).binned(attributes, {}).screened()
     with _one_blas_thread():
         rules = boosted_rules(rows, rng, effort)
     return replaced(rules, printed=replace(packed(rules).printed, notes={"model": {"loss": None}}))

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.patterns import bit_columns
@@ -101,12 +102,12 @@ class Rows:
 
     @cached_property
     def effective_size(self) -> float:
-        """The number of real rows, or fewer where one class has nearly all of them."""
+        """The number of real rows; for classes, the bits that their labels hold."""
         if not self.data.schema.classes:
             return self.n_real
         sizes = self.data.class_sizes[self.data.class_sizes > 0]
         shares = sizes / sizes.sum()
-        return float(min(self.weight[: self.n_real].sum() * -shares @ np.log2(shares), self.n_real))
+        return float(self.weight[: self.n_real].sum() * -shares @ np.log2(shares))
 
     @cached_property
     def least_support(self) -> float:
@@ -151,6 +152,40 @@ class Rows:
             codes.append(bins[-1].codes(values))
         real_codes = np.array(codes, np.uint8).reshape(len(bins), self.n_real)
         return replace(self, bins=tuple(bins), _real_codes=real_codes)
+
+    def screened(self, spared: Collection[str] = ()) -> Self:
+        """Bar the attributes of many categories among which the labels differ only by chance.
+
+        Some list of their values always seems to matter, and a model will have learnt it.
+        """
+        weight = self.weight[: self.n_real]
+        labels = np.atleast_2d(self.labels)
+        residuals = (labels - (labels @ weight / weight.sum())[:, None]) * weight
+        residuals = (residuals / residuals.std(axis=1, keepdims=True).clip(1e-30))[
+            residuals.any(axis=1)
+        ]
+        bins = list(self.bins)
+        for at, (each, codes) in enumerate(zip(self.bins, self._real_codes, strict=True)):
+            if (
+                each.attribute.kind != "nominal"
+                or each.attribute.name in spared
+                or not len(residuals)
+            ):
+                continue
+            sizes = np.bincount(codes)
+            if np.count_nonzero(sizes) >= SETTINGS.many_categories:
+                # Pearson's test of all the categories, and a strict one of each.
+                squares = np.array(
+                    [np.bincount(codes, line) ** 2 / sizes.clip(1) for line in residuals]
+                )
+                n_free = max(len(residuals) - 1, 1)
+                total, degrees = (
+                    squares.mean(axis=0).sum() * n_free,
+                    (np.count_nonzero(sizes) - 1) * n_free,
+                )
+                chance = min(chdtrc(degrees, total), 10 * squares.size * chdtrc(1, squares.max()))
+                bins[at] = replace(each, is_usable=bool(chance < SETTINGS.significance))
+        return replace(self, bins=tuple(bins))
 
     def with_synthetic(self, n_rows: int, rng: np.random.Generator) -> Self:
         """Add rows near the real ones. They have no target or weight yet."""

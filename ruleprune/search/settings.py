@@ -37,7 +37,7 @@ class Settings:
     plain_length: int = 3  # Each further condition costs as much as `long_cost` of them.
     long_cost: float = 2.0
     max_values: int = 8  # In one list of categories.
-    value_cost: float = 0.3  # A choice of m among k categories costs this times log C(k, m).
+    value_cost: float = 0.8  # A choice of m among k categories costs this times log C(k, m).
     support: float = 0.5  # A rule covers at least this times √n rows.
     max_joint_classes: int = 20  # With more classes, each rule speaks for one.
 
@@ -51,6 +51,8 @@ class Settings:
     page_share: float = 0.003  # and gain this share of what all the rules gain.
 
     # Effort
+    many_categories: int = 10
+    significance: float = 0.01
     drop_share: float = 0.6
     n_shortlisted: int = 48
     fresh_rows: int = 3000

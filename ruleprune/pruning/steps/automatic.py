@@ -281,6 +281,7 @@ class Recipe(BuiltInStep):
     def _fold_keys(self, sample: Dataset, name: str | None, as_numbers: bool = False) -> Any:
         if name is None:
             return None
+        sample = sample.with_hidden_columns()
         column = sample.X[_column("time" if as_numbers else "groups", name, sample)]
         return column.rank(method="dense").fillna(0).to_numpy() if as_numbers else column.to_numpy()
 
