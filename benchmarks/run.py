@@ -8,7 +8,7 @@ from harness import in_fresh_process, show
 NAMES = [
     *("counting", "stylometry", "filtering", "forest", "classifier", "prism"),
     *("association_rules", "redundancy", "scale", "report", "books", "regression", "scores"),
-    *("rough_sets", "growth", "scans", "database"),
+    *("rough_sets", "growth", "scans", "baskets", "database"),
 ]
 
 

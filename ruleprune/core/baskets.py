@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ruleprune.core.values import in_order
 from ruleprune.engine.arrays import Ints, Words, offsets_of
-from ruleprune.engine.bits import n_words, pack, popcount
+from ruleprune.engine.bits import count_bits, n_words, pack, popcount
 from ruleprune.engine.threads import in_parallel, kernel
 from ruleprune.errors import RulePruneError, listing, suggestion
 
@@ -33,7 +32,8 @@ def basket_frame(baskets: Any, known: Sequence[str] = ()) -> pd.DataFrame:
     1  False  True
     """
     if isinstance(baskets, pd.DataFrame):
-        return baskets.rename(columns=str)
+        names = list(map(str, baskets.columns.tolist()))
+        return baskets if names == baskets.columns.tolist() else baskets.set_axis(names, axis=1)
     if hasattr(baskets, "to_pandas"):
         return baskets.to_pandas()
     if sparse.issparse(baskets) or (getattr(baskets, "ndim", 0) == 2):
@@ -50,11 +50,13 @@ def basket_frame(baskets: Any, known: Sequence[str] = ()) -> pd.DataFrame:
         raise RulePruneError(
             "each basket must be a list of items. Split it, as in text.split(',')."
         )
-    lists = [[str(item) for item in basket if not pd.isna(item)] for basket in lists]
+    lists = [
+        [str(item) for item in basket if type(item) is str or not pd.isna(item)] for basket in lists
+    ]
     items = [item for basket in lists for item in basket]
     if items and set(items) <= {"0", "1", "True", "False"} and len(set(map(len, lists))) == 1:
         raise RulePruneError("these lists are rows of marks, and not items. Make them a frame.")
-    names = in_order({*items, *known})
+    names = sorted({*items, *known})
     cells = np.ones(len(items), bool), pd.Index(names).get_indexer(items)
     offsets = offsets_of(list(map(len, lists)))
     return _sparse_frame(sparse.csr_array((*cells, offsets), (len(lists), len(names))), names)
@@ -116,7 +118,13 @@ class Baskets:
                 f"the baskets have no column {item!r}. {suggestion(item, frame.columns)} If none "
                 "of them holds it, add a column of False."
             )
-        rows = {item: _rows_with(frame[item]) for item in (frame if items is None else items)}
+        frame = frame if items is None else frame[list(items)]
+        if all(kind == np.dtype(bool) for kind in frame.dtypes):
+            bits = pack(np.ascontiguousarray(frame.to_numpy(bool).T))
+            frequent = count_bits(bits) >= least
+            return cls(frame.columns[frequent].tolist(), bits[frequent], len(frame))
+        # A sparse table may be far too large to spread out, so rare items never get a bitset.
+        rows = {item: _rows_with(column) for item, column in frame.items()}
         rows = {item: own for item, own in rows.items() if len(own) >= least}
         bits = np.zeros((len(rows), n_words(len(frame))), np.uint64)
         for words, own in zip(bits, rows.values(), strict=True):
