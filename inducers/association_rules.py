@@ -15,6 +15,7 @@ from ruleprune.induction import Discretise, Ints, exact_share, least_rows, offse
 _COUNTS_A_BATCH = 2**20
 _LEAST_CANDIDATE_LIMIT = 20_000_000
 _CANDIDATES_A_RULE = 20
+_REMEDY = "For baskets use AssociationRules. Else raise the thresholds, lower max_length"
 
 
 class _Found(NamedTuple):
@@ -42,9 +43,7 @@ def mine(
             frequent.append(kept)
             found.append(rules)
             n_rules += len(rules.classes)
-            check_rule_count(
-                n_rules, max_rules, "Raise min_support or min_confidence, lower max_length"
-            )
+            check_rule_count(n_rules, max_rules, _REMEDY)
         if not frequent or frequent[0].shape[1] == max_length:
             return _in_precedence(items, found)
         candidates = _longer(np.concatenate(frequent), items.places, batch_size, max_rules)

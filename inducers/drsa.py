@@ -186,12 +186,12 @@ class Candidates:
     def most_general(self, ranks: Ints, ordered: Bools, strict: bool) -> Self:
         """Do as `minimal` does across all groups, by matching the rules on their own thresholds."""
         corners = np.where(unpack(self.masks, len(ordered)), ranks[self.rows], MISSING)
-        standing = corners.sum(axis=1) * 2**20 - self.unions if strict else self.rows
-        order, kept = np.argsort(standing, kind="stable"), np.ones(len(self), bool)
+        precedence = corners.sum(axis=1) * 2**20 - self.unions if strict else self.rows
+        order, kept = np.argsort(precedence, kind="stable"), np.ones(len(self), bool)
         for union in np.unique(self.unions):
             own, others = self.unions == union, order[self.unions[order] >= union]
             first = cones(corners[others], ordered, corners[own]).first_hits(np.arange(len(others)))
-            kept[own] = standing[others[first]] == standing[own]
+            kept[own] = precedence[others[first]] == precedence[own]
         return self.take(np.flatnonzero(kept))
 
 

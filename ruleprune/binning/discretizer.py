@@ -110,10 +110,10 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 
 def _interval_names(cuts: Floats, dtype: str | None) -> list[str]:
-    def spelt(cut: float) -> str:
+    def cut_text(cut: float) -> str:
         if dtype not in TIMES or np.isinf(cut):
             return repr(cut).removesuffix(".0")
         return str((pd.Timedelta if dtype == "duration" else pd.Timestamp)(cut, unit="s"))
 
-    ends = ["-inf", *map(spelt, cuts.tolist())]
+    ends = ["-inf", *map(cut_text, cuts.tolist())]
     return [*(f"({low}, {high}]" for low, high in pairwise(ends)), f"({ends[-1]}, inf)"]

@@ -10,7 +10,7 @@ import pandas as pd
 from ruleprune.experiments import comparing
 from ruleprune.experiments.comparing import At, figure_of, pairs, score_name, sign_of, usual_rope
 from ruleprune.experiments.documents import Tables, noted, p_value
-from ruleprune.experiments.scores import FIGURES, spelt
+from ruleprune.experiments.scores import FIGURES, cell_text
 from ruleprune.experiments.stored import FACTORS, HONEST, OPTIMISTIC, ResultTables
 from ruleprune.metrics.table import METRICS, Figure
 from ruleprune.text.display import counted
@@ -25,7 +25,7 @@ _TESTS = {
 }
 _METHODS_SHOWN = 12
 _ALPHA = 0.05
-_percent, _count = partial(spelt, METRICS["accuracy"]), partial(spelt, FIGURES["rules"])
+_percent, _count = partial(cell_text, METRICS["accuracy"]), partial(cell_text, FIGURES["rules"])
 
 
 def brief(results: ResultTables) -> Tables:
@@ -41,13 +41,13 @@ def brief(results: ResultTables) -> Tables:
         note = f"No table was finished by every method.{failed}"
         return {"No results": noted(pd.DataFrame({"method": []}), note)}
     best = (sign_of(metric) * area.mean()).sort_values(ascending=False, kind="stable").index
-    columns = {"over all sizes": area.mean().map(partial(spelt, metric))}
+    columns = {"over all sizes": area.mean().map(partial(cell_text, metric))}
     shown = {"at the chosen size": metric, "with rules": FIGURES["rules"]}
     if (results.scores["abstained"] > 0).any():
         shown["abstained"] = FIGURES["abstained"]
     for heading, figure in shown.items():
         means = comparing.table_means(comparing.split_scores(results, "chosen", figure))
-        columns[heading] = means.reindex(area.index).mean().map(partial(spelt, figure))
+        columns[heading] = means.reindex(area.index).mean().map(partial(cell_text, figure))
     frame = pd.DataFrame(columns).loc[best[:_METHODS_SHOWN]].rename_axis("method").reset_index()
     hidden = len(best) - len(frame)
     more = f"{counted(hidden, 'further method')}, and " if hidden else ""
@@ -117,7 +117,7 @@ def every_pair(results: ResultTables) -> Tables:
     tables, metric = {}, figure_of(results)
     for table, own in pairs(results, "area", metric).groupby("table", sort=False):
         shown = own[["first", "second"]].assign(
-            difference=own["difference"].map(partial(spelt, metric, signed=True)),
+            difference=own["difference"].map(partial(cell_text, metric, signed=True)),
             p=own["p"].map(p_value),
             **{"p (Holm)": own["p_holm"].map(p_value)},
         )
@@ -178,7 +178,7 @@ def _further_metrics(results: ResultTables) -> list[Figure]:
 def _as_chosen(results: ResultTables) -> pd.DataFrame:
     metric = figure_of(results)
     summary = comparing.summary(_main_scores(results, "chosen"), metric)
-    summary, text = summary.set_index(["table", "method"]), partial(spelt, metric)
+    summary, text = summary.set_index(["table", "method"]), partial(cell_text, metric)
     honest, optimistic = (summary[summary["protocol"] == name] for name in (HONEST, OPTIMISTIC))
     columns = {
         "splits": honest["splits"].astype(str),
@@ -192,7 +192,7 @@ def _as_chosen(results: ResultTables) -> pd.DataFrame:
         splits = comparing.split_scores(results, "chosen", figure)
         means = splits[splits["protocol"] == HONEST].groupby(["table", "method"])["score"].mean()
         heading = "abstained" if figure.name == "abstained" else figure.label
-        columns[heading] = means.map(partial(spelt, figure)).reindex(honest.index)
+        columns[heading] = means.map(partial(cell_text, figure)).reindex(honest.index)
     if len(optimistic):
         optimistic = optimistic.reindex(honest.index)
         columns[OPTIMISTIC] = optimistic["mean"].map(text)
@@ -206,7 +206,7 @@ def _at_equal_size(results: ResultTables) -> pd.DataFrame:
     for at in [*comparing.sizes_of(results.scores), "area"]:
         splits = _main_scores(results, at)
         honest = splits[splits["protocol"] == HONEST].groupby(["table", "method"], sort=False)
-        columns[str(at)] = honest["score"].mean().map(partial(spelt, figure_of(results)))
+        columns[str(at)] = honest["score"].mean().map(partial(cell_text, figure_of(results)))
     unit = _unit(figure_of(results))
     note = f"Honest means{unit}, with at most so many rules; area is their mean over log size."
     return noted(pd.DataFrame(columns).reset_index(), note)
@@ -242,7 +242,7 @@ def _sweep(rows: pd.DataFrame) -> pd.DataFrame:
     shown, text = "accuracy in percent", _percent
     if rows["accuracy"].isna().all():  # Numbers have only the sweep's own metric.
         rows, shown = rows.assign(accuracy=rows["score"]), "score"
-        text = partial(spelt, METRICS["rmse"])
+        text = partial(cell_text, METRICS["rmse"])
     figures = ["recalled", "accuracy", "min_support", "rules"]
     # Sweeps differ in length, and one that has ended stays at its last step.
     by_step = rows.set_index(["step", "ranking", "protocol", "repeat", "fold"])[figures]
@@ -342,17 +342,17 @@ def _matrices(results: ResultTables, at: At, metric: Figure) -> Iterator[tuple[s
 def _matrix(means: pd.DataFrame, headings: list[tuple[str, str]], metric: Figure) -> pd.DataFrame:
     ranks = (sign_of(metric) * means).round(12).rank(axis=1, ascending=False)
     rows = [
-        [table, *("" if np.isnan(r) else f"{spelt(metric, v)} ({r:g})" for v, r in cells)]
+        [table, *("" if np.isnan(r) else f"{cell_text(metric, v)} ({r:g})" for v, r in cells)]
         for table in means.index
         for cells in [zip(means.loc[table], ranks.loc[table], strict=True)]
     ]
-    standings = list(ranks.to_numpy())
+    places_in_row = list(ranks.to_numpy())
     note = f"Held-out means{_unit(metric)}, with ranks in brackets."
     if len(finished := means.dropna()) > 1:
         mean_ranks = ranks.loc[finished.index].mean()
-        rows.append(["mean", *map(partial(spelt, metric), finished.mean())])
+        rows.append(["mean", *map(partial(cell_text, metric), finished.mean())])
         rows.append(["mean rank", *map("{:.2f}".format, mean_ranks)])
-        standings += [-sign_of(metric) * finished.mean().round(12), mean_ranks]
+        places_in_row += [-sign_of(metric) * finished.mean().round(12), mean_ranks]
     if test := comparing.friedman(means, metric):
         note += (
             f" Over {counted(test.n_tables, 'table')}, Friedman's p is {p_value(test.p)}, and "
@@ -360,8 +360,8 @@ def _matrix(means: pd.DataFrame, headings: list[tuple[str, str]], metric: Figure
         )
     bold = {
         (row, headings[at])
-        for row, standing in enumerate(standings)
-        for at in np.flatnonzero(standing == pd.Series(standing).min())
+        for row, place_in_row in enumerate(places_in_row)
+        for at in np.flatnonzero(place_in_row == pd.Series(place_in_row).min())
     }
     frame = pd.DataFrame(rows, columns=pd.MultiIndex.from_tuples([("", "table "), *headings]))
     return noted(frame, note, bold=bold, footers=len(rows) - len(means), keys=1)
@@ -384,7 +384,7 @@ def _tests(
     if bayesian:
         note += (
             f" B/E/W are the chances, in percent, that it is better, equal to within "
-            f"{spelt(metric, usual_rope(metric, rope))}, or worse, by the Bayesian {bayesian}."
+            f"{cell_text(metric, usual_rope(metric, rope))}, or worse, by the Bayesian {bayesian}."
         )
     names, bold = ["method", "diff.", "W/T/L", "r", "p", "p (Holm)", "B/E/W"], set()
     rows: list[list[str]] = []
@@ -402,7 +402,7 @@ def _test_row(row: Any, metric: Figure) -> list[str]:
         first, second = first[1:], second[1:]
     return [
         f"vs {' / '.join(second)}",
-        spelt(metric, row.difference, signed=True),
+        cell_text(metric, row.difference, signed=True),
         f"{row.wins}/{row.ties}/{row.losses}",
         f"{row.rank_biserial:+z.2f}",
         p_value(row.p),

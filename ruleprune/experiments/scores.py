@@ -60,7 +60,7 @@ def find_figure(metric: Any, task: str) -> Figure:
     return find_metric(metric, task, also=list(FIGURES))
 
 
-def spelt(figure: Figure, value: float, signed: bool = False) -> str:
+def cell_text(figure: Figure, value: float, signed: bool = False) -> str:
     """Return a value as a study's tables show it: without a unit, and blank if there is none."""
     return "" if np.isnan(value) else figure.text(value, signed, unit=False)
 

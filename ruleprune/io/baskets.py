@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -63,6 +65,11 @@ def read_baskets(
 def _lines(text: str, separator: str | None, path: FilePath) -> list[Line]:
     if "\0" in text:
         raise InputError("is not plain text. Save it as CSV, or name its encoding.", path)
+    # Excel may name its separator on the first line. Comments there, and fences, hold no items.
+    if named := re.match(r'"?sep=(.)"?\r?\n', text):
+        separator, text = separator or named[1], text[named.end() - 1 :]
+    text = re.sub(r"(?m)^```\w*\s*?$", "", normalize("NFC", text).replace("\xa0", " "))
+    text = re.sub(r"\A(?:# .*\n|\s*\n)+", lambda head: "\n" * head[0].count("\n"), text)
     if separator is None:
         separator = max(_SEPARATORS, key=text.count)
         separator = separator if separator in text else " "

@@ -15,6 +15,7 @@ from ruleprune.pruning.scorecard import Scorecard
 from ruleprune.ranking.lookup import RankingLike
 from ruleprune.report.audit_page import audit_page
 from ruleprune.report.figures import Labelled, PageInputs, as_dataset
+from ruleprune.report.items_page import items_page
 from ruleprune.report.rules_page import pruning_page, rules_page
 from ruleprune.report.scorecard_page import scorecard_page
 
@@ -75,7 +76,14 @@ def write_report(
     True
     """
     is_alone = all(given is None for given in (test, train, ranking, costs, value, positive, by))
-    if isinstance(result, Audit):
+    rules = result.rules if isinstance(result, PruneResult) else result
+    if isinstance(rules, RuleSet) and not rules.schema.task.has_target:
+        if any(given is not None for given in (ranking, costs, value, positive, by)):
+            raise RulePruneError(
+                "association rules have no target. Give only baskets, and a title."
+            )
+        page = items_page(result if isinstance(result, PruneResult) else rules, train, test, title)
+    elif isinstance(result, Audit):
         if not is_alone:
             raise RulePruneError("an audit holds its own figures. Give it alone.")
         check_not_an_input(Path(path), result.rules)

@@ -91,6 +91,7 @@ def test_baskets_come_in_any_form(rules, tmp_path):
     "text, options",
     [
         ("a b,c\n\nc\n", {}),
+        ("sep=|\r\n# Exported, today\r\na\xa0b|c\r\nc\r\n", {}),
         ('\ufeff"a b"; "c";;\r\nc;c;;\r\n', {}),
         ("order,item,price\n7,a b,1\n9,c,2\n7,c,1\n", {"columns": ("order", "item")}),
         ("7\ta b\n9\tc\n7\tc\n", {"columns": (0, 1)}),
@@ -190,6 +191,17 @@ def test_what_needs_a_target_is_refused(rules):
             call(BASKETS)
 
 
+def test_the_page_says_how_many_baskets_are_covered(rules, tmp_path):
+    result, test = rp.prune(rules, BASKETS, max_rules=2), random_baskets(1)
+    rp.write_report(result, tmp_path / "page.html", test=test)
+    page = " ".join((tmp_path / "page.html").read_text("utf-8").split())
+    for name, baskets in ("training", BASKETS), ("held-out", test):
+        share = np.any([holding(baskets, *sides(rule)) for rule in result.rules], axis=0).mean()
+        assert f"The 2 rules cover <b>{share:.1%}</b> of the {name} baskets" in page
+    rp.write_report(rules, tmp_path / "page.html")
+    assert "No baskets were given" in (tmp_path / "page.html").read_text("utf-8")
+
+
 def test_the_command_mines_or_reads_and_prunes(rules, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     BASKETS.to_csv("b.csv", index=False)
@@ -204,3 +216,16 @@ def test_the_command_mines_or_reads_and_prunes(rules, tmp_path, monkeypatch):
     printed = run("baskets b.csv --rules all.json --step MinSupport(9) --max-rules 3")
     assert printed.strip() == repr(rp.prune(rules, BASKETS, steps=[rp.MinSupport(9)], max_rules=3))
     assert "baskets; lift" in run("show all.json")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{item=1} => {item=2}\n{item=2} => {item=3}\n",
+        "antecedents,consequents,support,confidence\nitem_1,item_2,0.2,0.5\nitem_2,item_3,0.1,0.3\n",
+    ],
+)
+def test_items_that_begin_alike_are_not_taken_for_classes(tmp_path, text):
+    (tmp_path / "r.csv").write_text(text)
+    found = rp.read_rules(tmp_path / "r.csv")
+    assert (found.schema.task, len(found)) == ("items", 2)

@@ -81,7 +81,7 @@ def covered_share(rules: RuleSet, data: Dataset) -> float:
     """Return the share of the baskets that hold both sides of some rule."""
     baskets, itemsets = _on_baskets(rules, data)
     uncovered: Words = baskets.everyone
-    left, batch = np.argsort(-rules.support), 64
+    left, batch = np.argsort(-packed(rules).counts.support), 64
     # The largest rules cover nearly all, and the others are then found to add nothing.
     while len(left := left[baskets.count(_taken(itemsets, left), uncovered) > 0]):
         for rule in left[:batch]:

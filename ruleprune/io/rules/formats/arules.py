@@ -68,7 +68,8 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet | RuleSet]:
     if options.task != "items":
         _keep_those_of_the_target(parsed, options)
     concluded = {tuple(test.name for test in tests_in(rule.conclusion)) for rule in parsed.rules}
-    is_classifier = len(concluded) <= 1 and all(len(columns) == 1 for columns in concluded)
+    tested = {(test.name,) for rule in parsed.rules for test in tests_in(rule.body)}
+    is_classifier = [len(names) for names in concluded] == [1] and concluded.isdisjoint(tested)
     if listed and (options.task == "items" or not (is_classifier or options.y is not None)):
         return [_on_baskets(listed)]
     parsed.weigh_by("confidence")

@@ -106,4 +106,11 @@ def _target(frame: pd.DataFrame, options: ReadOptions) -> str | None:
     names = {head.partition("=")[0] if "=" in head else head.rpartition("_")[0] for head in heads}
     if len(heads) == 1 and names == {""}:
         return heads.pop()
-    return None if len(names) > 1 or "" in names else names.pop()
+    if len(names) > 1 or "" in names:
+        return None
+    # Items such as item_1 and item_2 are no classes if one basket can hold both.
+    prefixes = tuple(f"{name}{join}" for name in names for join in "=_")
+    for body, head in zip(frame["antecedents"], frame["consequents"], strict=True):
+        if sum(str(item).startswith(prefixes) for item in (*body, *head)) > 1:
+            return None
+    return names.pop()
