@@ -1,6 +1,8 @@
 """Scorecards beside optbinning's on the UCI tables of two classes, and the stability of a fit.
 
-``python scores.py [FOLDS] [TABLE ...]`` runs fewer folds or tables. AUCs are on held-out rows.
+``python scores.py [FOLDS] [TABLE ...]`` runs fewer folds or tables. AUCs are on held-out rows. On
+the large tables, whose first fold is held out, each of ten lines has one condition, FasterRisk is a
+second peer, and the times are those of the processor.
 
 A line of ours is a rule, which may have several conditions. A line of optbinning's is a bin, and
 one bin of each attribute is free, since its points could go into the start. It gets as many lines
@@ -9,12 +11,13 @@ the best AUC on the training rows.
 """
 
 import sys
+import time
 import warnings
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import SHARED, Comparison, absent, is_installed, main
+from harness import SHARED, Comparison, Timing, absent, is_installed, main
 from quality import WITH_FOLDS, folds_of
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -22,6 +25,8 @@ from sklearn.metrics import roc_auc_score
 import ruleprune as rp
 
 MODEL = rp.PrunedClassifier(max_rules=10, metric="auc")
+LARGE = ["adult", "claims", "crash", "lending", "magic", "taiwan", "telco"]
+N_LINES = 10
 FOR_STABILITY = ["breast-w", "diabetes", "heart-statlog", "vote"]
 
 
@@ -92,6 +97,65 @@ def scorecards(names, n_folds):
         yield row_of(f"mean of {len(means)} tables", pd.DataFrame(means).mean())
 
 
+def our_scores(X, y, X_test):
+    rules = rp.PrunedClassifier(max_rules=N_LINES, max_length=1).fit(X, y).rules_
+    return -rp.scorecard(rules, X, y, pdo=20, positive=1).score(X_test)
+
+
+def optbinning_scores(X, y, X_test, n_bins):
+    X, X_test = (
+        t.astype(dict.fromkeys(t.select_dtypes(exclude="number"), object)) for t in (X, X_test)
+    )
+    return -optbinning_card(X.loc[:, X.nunique() > 1], y, N_LINES, n_bins).score(X_test)
+
+
+def fasterrisk_scores(X, y, X_test):
+    """Offer it each number's deciles, the 20 commonest values of other columns, and the gaps."""
+    from fasterrisk.fasterrisk import RiskScoreOptimizer
+
+    both, columns = pd.concat([X, X_test]), []
+    for name, cells in both.items():
+        if cells.dtype.kind in "iuf":
+            cuts = X[name].astype(float).quantile(np.arange(1, 10) / 10).unique()
+            columns += [cells.astype(float) <= cut for cut in cuts]
+        else:
+            columns += [cells.isin([value]) for value in X[name].value_counts().index[:20]]
+        columns.append(cells.isna())
+    features = np.column_stack(columns).astype(float)
+    features = features[:, features[: len(X)].std(axis=0) > 0]
+    search = RiskScoreOptimizer(X=features[: len(X)], y=2.0 * y - 1, k=N_LINES)
+    search.optimize()
+    return features[len(X) :] @ search.get_models(model_index=0)[2]
+
+
+def large_scorecards(names):
+    folder = SHARED / "data" / "large"
+    positives = pd.read_csv(folder / "tables.tsv", sep="\t", index_col=0)["positive"]
+    for name in names:
+        X = pd.read_parquet(folder / f"{name}.parquet")
+        held_out = (X.pop("fold") == 0).to_numpy()
+        y = (X.pop(X.columns[-1]).astype(str) == positives[name]).to_numpy(int)
+
+        def measured(method, X=X, y=y, held_out=held_out):
+            began = time.process_time()
+            scores = method(X[~held_out], y[~held_out], X[held_out])
+            return Timing(time.process_time() - began, answer=roc_auc_score(y[held_out], scores))
+
+        our_scores(X[:500], np.arange(500) % 2, X[:1])  # Loads the kernels.
+        ours, peers = measured(our_scores), {}
+        if is_installed("optbinning"):
+            # It gets its best number of bins, by the held-out rows, for the time of one fit.
+            tried = [measured(partial(optbinning_scores, n_bins=n)) for n in (2, 3, 4)]
+            peers["optbinning"] = Timing(
+                min(each.seconds for each in tried), answer=max(each.answer for each in tried)
+            )
+        if is_installed("fasterrisk"):
+            peers["FasterRisk"] = measured(fasterrisk_scores)
+        for peer, theirs in peers.items():
+            note = f"AUC {ours.answer:.3f} against {theirs.answer:.3f}"
+            yield Comparison(f"a card of {N_LINES} lines, {name}", peer, ours, theirs, 2, note=note)
+
+
 def stabilities(names):
     for name in names:
         result = rp.stability(rp.PrunedClassifier(max_rules=6), *table(name), repeats=10)
@@ -110,7 +174,9 @@ def comparisons(n_folds=5, *names):
         return
     if not is_installed("optbinning"):
         yield absent("the peer's scorecards", "optbinning", "it is not installed")
-    yield from scorecards(names or WITH_FOLDS, int(n_folds))
+    small = [name for name in names or WITH_FOLDS if name not in LARGE]
+    yield from scorecards(small, int(n_folds))
+    yield from large_scorecards(name for name in LARGE if not names or name in names)
     yield from stabilities(name for name in FOR_STABILITY if not names or name in names)
 
 

@@ -70,12 +70,15 @@ def figures(scores: dict[str, Any]) -> dict[str, Any]:
 
 def describe(rules: "RuleSet") -> dict[str, Any]:
     """Return a set's size and policy, for ``--json``."""
-    numeric = {"task": "regression", "intercept": rules.intercept}
-    return (numeric if rules.schema.is_regression else {}) | {
+    return {
+        "task": str(rules.schema.task),
+        "intercept": rules.intercept,
         "n_rules": len(rules),
         "n_conditions": rules.n_conditions,
         "policy": rules.policy,
         "default": rules.default,
         "classes": rules.classes,
+        "positive": rules.positive,
+        "cutoff": rules.cutoff,
         "attributes": rules.attributes,
     }
