@@ -124,8 +124,10 @@ def fasterrisk_scores(X, y, X_test):
     features = np.column_stack(columns).astype(float)
     features = features[:, features[: len(X)].std(axis=0) > 0]
     search = RiskScoreOptimizer(X=features[: len(X)], y=2.0 * y - 1, k=N_LINES)
-    search.optimize()
-    return features[len(X) :] @ search.get_models(model_index=0)[2]
+    # Its rounding fails from NumPy 2.3 on. Stopping before that only spares it time and AUC.
+    beam = search.sparseLogRegModel_object
+    beam.get_sparse_sol_via_OMP(N_LINES, search.parent_size, search.child_size)
+    return features[len(X) :] @ beam.get_original_beta0_betas()[1]
 
 
 def large_scorecards(names):

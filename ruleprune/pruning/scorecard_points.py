@@ -34,7 +34,12 @@ class PointsFit:
     def of(cls, features: Any, is_positive: Bools, weights: Totals) -> Self:
         """Fit the real coefficients."""
         rows = weights * max(1.0, len(weights) / weights.sum())  # Weights may sum to 1.
-        positives = rows * is_positive
+        # Rows on which the same rules fire are fitted as one. Sums of random numbers tell which.
+        salts = np.random.default_rng(0).integers(2**52, size=features.shape[1])
+        keys = features.astype(np.int64) @ salts
+        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        features, positives = features[first], np.bincount(places, rows * is_positive).astype(float)
+        rows = np.bincount(places, rows).astype(float)
         design = sparse.hstack([features, np.ones((len(rows), 1))], "csr")
         ridge = np.append(np.full(features.shape[1], _RIDGE), 0)
         real, gradient, _ = _logistic(design, rows, positives, ridge, 0)
