@@ -154,15 +154,17 @@ class ChunkedDataset:
 
     def total(self, work: Callable[[Dataset], Result], attributes: Iterable[str]) -> Result:
         """Add up what `work` makes of each chunk, of which only the `attributes` are read."""
+        needs = self._needs(attributes, target_need(self.schema.task))
+        needs |= {self.value: "number"} if self.value else {}
+        if self.scan.settle:  # Before the classes are counted, so that one pass types all.
+            self.scan.settle(needs, self.scan.client)
         schema = replace(self.schema, classes=tuple(self.classes))
         weight = WEIGHT if self.scan.database else self.sample_weight
         labelled: Any = partial(
             _on_dataset, work, schema, self.target, weight, self.value, self.gaps
         )
-        needs = self._needs(attributes, target_need(self.schema.task))
         if self.scan.database:
             return self.scan.database.total(labelled, self)
-        needs |= {self.value: "number"} if self.value else {}
         needs = needs or {KEPT + self.scan.columns[0]: "labels"}  # To count the rows by.
         return reduce(added, passes(self.scan, labelled, needs, "Reading rows", summed=True))
 

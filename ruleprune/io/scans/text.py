@@ -138,7 +138,8 @@ class TextPart:
 
     def _is_worth_typing(self, name: str) -> bool:
         """Tell whether a column is numbers or times, and no codes such as +49301234."""
-        survey = self.surveys[name]
+        if (survey := self.surveys.get(name)) is None:  # All columns are labels.
+            return False
         try:
             values, _ = self._typed(self.no_cells(name, lambda _: None), None)
         except InputError:

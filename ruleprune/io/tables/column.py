@@ -101,6 +101,9 @@ class Column:
 
     def all_match(self, pattern: str) -> bool:
         """Say whether every cell that is present fits the pattern."""
+        # Most such questions are about digits, which need no regular expression.
+        if pattern in (r"\d+", INTEGER) and pc.all(pc.ascii_is_decimal(self.cells)).as_py():
+            return True
         head = replace(self, cells=self.cells[:20])
         return all(pc.all(part.matches(pattern), min_count=0).as_py() for part in (head, self))
 

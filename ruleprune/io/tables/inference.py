@@ -122,8 +122,10 @@ def _attribute(column: Column, survey: "Survey | None") -> Any:
     if column.cells.null_count < present.cells.null_count == len(column.cells):
         return as_labels(column)
     # Codes such as 01 or 00501, whose zeros belong to them.
-    if present.all_match(r"\d+") and not present.all_match(r"0|[1-9]\d*"):
-        return as_labels(column)
+    if present.all_match(r"\d+"):
+        is_long = pc.greater(pc.binary_length(present.cells), 1)
+        if pc.any(pc.and_(pc.starts_with(present.cells, "0"), is_long)).as_py():
+            return as_labels(column)
     if (numbers := parse_numbers(present)) is not None:
         return numbers
     first = pa.chunked_array([survey.head]) if survey else present.cells.drop_null()[:_SAMPLE]
