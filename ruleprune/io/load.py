@@ -3,6 +3,7 @@
 Every command's options come from here, so heavy libraries are imported only where they are used.
 """
 
+import re
 import sys
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from ruleprune.errors import (
 )
 from ruleprune.files import FilePath, naming
 from ruleprune.io.addresses import address_in, path_or_address
+from ruleprune.io.suffixes import suffix_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -219,6 +221,8 @@ class Inputs:
             if self.scan:
                 raise RulePruneError("--scan says how to read a table. Give one.")
             return self._under_policy(self.rules(rules_path)), None
+        if (address := address_in(table_path)) and suffix_of(rules_path) == ".sql":
+            self.dialect = self.dialect or re.split("[+:]", address)[0]
         rules, is_scan = self._open_rules(rules_path), self.scans(table_path)
         with about(table_path):
             table: Any = self._open_scan(table_path) if is_scan else self.table_file(table_path)

@@ -60,3 +60,13 @@ def test_whole_rules_under_a_policy_of_ones_own():
     Path("own_policy.py").write_text("import ruleprune\nclass Mine(ruleprune.Policy): pass")
     shown = run("show r.txt --whole --policy own_policy:Mine")
     assert (shown["n_rules"], shown["policy"]) == (2, "mine")
+
+
+def test_points_take_their_tiers_from_the_command():
+    Path("points.csv").write_text("name,condition,points\nlarge,a > 1,30\nhuge,a > 5,40\n")
+    Path("rows.csv").write_text("a,b\n0,x\n3,x\n9,x\n")
+    for option, flags in (("--tiers 30:review,60:block", [0, 1, 1]), ("--cutoff 50", [0, 0, 1])):
+        rows = run(f"predict points.csv rows.csv {option}")["predictions"]
+        assert [row["prediction"] for row in rows] == flags
+    faulty = CliRunner().invoke(app, "predict points.csv rows.csv --tiers review")
+    assert "TOTAL:ACTION" in faulty.stderr

@@ -134,10 +134,10 @@ def test_conditions_mean_what_they_do_in_their_database(url):
     quote = "`" if dialect == "mysql" else '"'
     name = quote + ODD.replace(quote, 2 * quote) + quote
     Path("rules.sql").write_text(
-        f"CASE WHEN {name} / 100 = 9 THEN 'bad' WHEN s IS NULL THEN 'bad' ELSE 'good' END"
+        f"CASE WHEN {name} / 100 = 9 THEN 'bad' WHEN s LIKE 'ab%' THEN 'bad' ELSE 'good' END"
     )
-    rules, table, _ = load("rules.sql", url, table_name=ODD, dialect=dialect)
-    expected = {"sqlite": [1, 1], "postgresql": [1, 1], "mysql": [0, 1]}[dialect]
+    rules, table, _ = load("rules.sql", url, table_name=ODD)
+    expected = {"sqlite": [1, 2], "postgresql": [1, 1], "mysql": [0, 2]}[dialect]
     assert table.target == "y"
     assert rp.audit(rules, table).table["fired"].tolist() == expected
     with pytest.raises(rp.RulePruneError, match="class is missing in 1 row"):

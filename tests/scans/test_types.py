@@ -200,6 +200,21 @@ def test_every_interface_gives_the_same_predictions(condition, zone):
         assert pd.read_csv("out.csv").prediction.tolist() == expected
 
 
+@pytest.mark.parametrize(
+    ("value", "equal", "others"),
+    [
+        ("250.0", ["250.0", 250], ["250.00", "250", "2.5e2"]),
+        ("vanderberg", ["vanderberg"], ["van der berg", " vanderberg"]),
+        ("true", ["true", True], ["TRUE"]),
+        (1, [1, 1.0, "1", "1.0"], ["01", "one"]),
+    ],
+)
+def test_text_equals_only_the_same_text(value, equal, others):
+    rules = rp.RuleSet([rp.Rule([rp.Condition("a", "=", value)], 1)], default=0)
+    for cell in (*equal, *others):
+        assert rules.predict(pd.DataFrame({"a": [cell]})).tolist() == [int(cell in equal)]
+
+
 def test_kept_cells_of_csv_files_stay_as_they_were():
     Path("in").mkdir()
     Path("in/1.csv").write_text(f"id,code,a\n{ID},12,1.50\n,13,2\n")
@@ -209,6 +224,8 @@ def test_kept_cells_of_csv_files_stay_as_they_were():
     lines = [f"{ID},12,1.50,0", ",13,2,1", f"{ID + 1},007,-3,0"]
     assert Path("out.csv").read_text().split()[1:] == lines
     assert run("predict rules.txt in/1.csv --keep id,code,a").split()[1] == f"1,{lines[0]}"
+    rp.predict_to(rules, rp.scan("in", nominal="all"), "out.parquet", keep=["id"])
+    assert pq.read_table("out.parquet")["id"].to_pylist() == [str(ID), None, str(ID + 1)]
     rp.predict_to(rules, "in", "out.parquet", keep=keep)
     assert pq.read_table("out.parquet", columns=keep).to_pydict() == {
         "id": [ID, None, ID + 1],

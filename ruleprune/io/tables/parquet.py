@@ -40,6 +40,8 @@ def for_rules(name: str, cells: Any) -> Any:
         raise InputError(f"column {name!r} nests values ({stored}). Flatten it or leave it out.")
     if pa.types.is_floating(stored) or pa.types.is_null(stored):
         return cells.cast(pa.float64())
+    if pa.types.is_timestamp(stored):
+        return cells.cast(pa.timestamp(stored.unit))  # In UTC.
     is_bytes = "binary" in str(stored)
     if not (is_bytes or pa.types.is_time(stored)):
         return cells
