@@ -153,7 +153,9 @@ class PrunedEstimator(TunableSteps, RuleEstimator):
         names = [name for name in schema.names if name not in unused]
         left_out = identifiers(data, names)
         names = [name for name in names if name not in left_out]
-        return own_rules(sample_of(data, names, rng), goal, names, rng)
+        return own_rules(
+            sample_of(data, names, rng), goal, names, rng, options.linear and not schema.classes
+        )
 
     def _induced(self, data: Dataset, rng: np.random.Generator) -> RuleSet:
         """Fit the source, or the one of that name, on the rows, repeated by their whole weights."""

@@ -8,12 +8,15 @@ import numpy as np
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.packed import PackedRules
 from ruleprune.core.policies import Sum, Vote
+from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import RuleSet, rule_set
 from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.engine.threads import in_parallel
-from ruleprune.search.additive import as_vote
+from ruleprune.search.additive import additive, as_vote
 from ruleprune.search.bins import bodies_of, with_typical_values
+from ruleprune.search.forms import Candidate
 from ruleprune.search.growing import Body, depths, grown
+from ruleprune.search.linear import linear_column, linear_terms, with_terms
 from ruleprune.search.rows import Rows
 from ruleprune.search.settings import SETTINGS
 
@@ -27,14 +30,23 @@ _PATIENCE = 50
 _LARGEST_STEP = 2  # In `Rows.unit`.
 
 
-def boosted_rules(rows: Rows, rng: np.random.Generator, effort: float = 1) -> RuleSet:
-    """Return the mean of several runs of boosting, which differ in their draws."""
+def boosted_rules(
+    rows: Rows, rng: np.random.Generator, effort: float = 1, linear: bool = False
+) -> RuleSet:
+    """Return the mean of several runs of boosting, which differ in their draws.
+
+    With `linear`, they start from a linear model, which steps could only imitate.
+    """
     n_runs = np.clip(SETTINGS.boosting_rows / rows.n_real, 2, SETTINGS.boosting_runs)
     n_runs = int(np.ceil(effort * n_runs))
     runs = list(zip(np.resize(_LENGTHS, n_runs).tolist(), rng.spawn(n_runs), strict=True))
-    intercept = np.atleast_1d(rows.loss.best_constant(rows.target, rows.weight)).astype(float)
+    terms = linear_terms(rows.data, [each.attribute.name for each in rows.bins] * linear, 0)
+    columns = [linear_column(term, rows) for term in terms]
+    form = additive(rows)
+    start = form.fit(tuple(Candidate(each, np.ones(1), 1, is_signed=True) for each, _ in columns))
+    intercept = form.base + start.weights[: rows.n_outputs]
     runs = runs if rows.bins and np.ptp(rows.target, axis=-1).any() else []
-    rounds = list(in_parallel(partial(_run, rows, intercept.copy()), runs, "Boosting"))
+    rounds = list(in_parallel(partial(_run, rows, start.raw), runs, "Boosting"))
     # A round narrows the rows test by test. Each beginning of its rule is a rule too, and adds the
     # difference between its step and that of the one before.
     sums: dict[tuple[int, frozenset[tuple[int, int]]], float] = {}
@@ -47,7 +59,15 @@ def boosted_rules(rows: Rows, rng: np.random.Generator, effort: float = 1) -> Ru
                 bodies.append((attributes[:length], tests[:length]))
             sums[key] = sums.get(key, 0) + value / n_runs
     outputs, values = np.array([output for output, _ in sums], int), np.array([*sums.values()])
-    return _as_rules(rows, bodies, outputs, values, intercept)
+    rules = _as_rules(rows, bodies, outputs, values, intercept)
+    slopes = (
+        weight / scale for weight, (_, scale) in zip(start.weights[1:], columns, strict=False)
+    )
+    terms = [
+        Rule(term.conditions, slope, id=len(rules) + at, linear=term.linear)
+        for at, (term, slope) in enumerate(zip(terms, slopes, strict=True))
+    ]
+    return with_terms(rules, terms) if terms else rules
 
 
 def _as_rules(
@@ -78,11 +98,11 @@ def _as_rules(
 
 
 def _run(
-    rows: Rows, intercept: Floats, run: tuple[int, np.random.Generator]
+    rows: Rows, start: Floats, run: tuple[int, np.random.Generator]
 ) -> list[tuple[int, Body, Floats]]:
     """Boost once. A round gives an output, a rule, and the step for each number of tests passed."""
     (length, rng), loss = run, rows.loss
-    raw = np.repeat(intercept[:, None], len(rows), axis=1).astype(rows.target.dtype)
+    raw = np.atleast_2d(start).copy()
     n_rounds = max(SETTINGS.boosting_rounds, _ROUNDS_A_CLASS * rows.n_outputs)
     if len(rows) <= SETTINGS.small_table:
         rounds = _rounds(rows, raw, rows.weight, length, rng)

@@ -10,12 +10,16 @@ from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.packed import PackedRules
-from ruleprune.core.policies import Sum
+from ruleprune.core.policies import Sum, linear_basis
 from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import RuleSet, packed, rule_set
 from ruleprune.core.times import TIMES
+from ruleprune.engine.arrays import Floats
 from ruleprune.engine.bodies import Bodies
 from ruleprune.search.bins import joined
+from ruleprune.search.rows import Rows
+
+_SPREAD_OF_A_RULE = 0.4
 
 
 def with_linear_candidates(
@@ -23,15 +27,29 @@ def with_linear_candidates(
 ) -> RuleSet:
     """Return rules to refit, with a linear term for each of some attributes that has none."""
     names = set(names) - set(rules[packed(rules).is_linear].attributes)
-    terms = _linear_terms(data, names, first_id)
+    terms = linear_terms(data, names, first_id)
     if not terms:
         return rules
     link = "log" if rules.schema.exposure else "identity"
     summed = replace(packed(rules), policy=Sum(link=link), weights=None)
-    return rule_set(_joined(summed, packed(RuleSet(terms, rules.schema, "sum", link=link))))
+    return with_terms(rule_set(summed), terms)
 
 
-def _linear_terms(data: Dataset, names: Collection[str], first_id: int) -> list[Rule]:
+def with_terms(rules: RuleSet, terms: list[Rule]) -> RuleSet:
+    """Return a sum with some linear terms after its rules."""
+    added = RuleSet(terms, rules.schema, "sum", link=rules.link)
+    return rule_set(_joined(packed(rules), packed(added)))
+
+
+def linear_column(term: Rule, rows: Rows) -> tuple[Floats, float]:
+    """Return what a term multiplies its value by in each row, over a scale; and that scale."""
+    values = linear_basis(rows.column(rows.data.schema[term.conditions[0].attribute]), term.linear)
+    # At the spread of a typical rule's column, one ridge suits both kinds of term.
+    scale = float(values.std()) / _SPREAD_OF_A_RULE or 1.0
+    return values / scale, scale
+
+
+def linear_terms(data: Dataset, names: Collection[str], first_id: int) -> list[Rule]:
     """Return a term that adds nothing yet for each numeric attribute of more than two values."""
     terms: list[Rule] = []
     for attribute in data.schema.attributes:
@@ -61,7 +79,7 @@ def _joined(rules: PackedRules, terms: PackedRules) -> PackedRules:
         conclusions=Conclusions.of_numbers(len(rules) + len(terms)),
         ids=extended("ids", terms.ids),
         origins=extended("origins", terms.ids),
-        values=extended("values", 0.0),
+        values=extended("values", terms.values),
         weights=extended("weights", 1.0),
         names=extended("names", None),
         meta=extended("meta", {}),

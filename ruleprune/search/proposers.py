@@ -10,7 +10,6 @@ import pandas as pd
 
 from ruleprune.core.condition import Condition
 from ruleprune.core.packed import pack_bodies
-from ruleprune.core.policies import linear_basis
 from ruleprune.core.ruleset import packed
 from ruleprune.engine.arrays import Floats, Ints, distinct_rows
 from ruleprune.engine.bits import count_bits, pack, unpack
@@ -20,13 +19,13 @@ from ruleprune.search.driver import Penalty
 from ruleprune.search.forms import GROWN, Candidate, Members, Model, Refitted, complexity, likeness
 from ruleprune.search.growing import ABOVE, AMONG, BELOW, MISSING, N_CODES, NOT_AMONG, Body, Columns
 from ruleprune.search.limits import Limits
+from ruleprune.search.linear import linear_column
 from ruleprune.search.pool import Pool, group_sums, paired_sums
 from ruleprune.search.rows import Rows
 from ruleprune.search.settings import SETTINGS
 
 _N_SEEDS = 2
 _MOST_JOINT_CONCLUSIONS = 48
-_SPREAD_OF_A_RULE = 0.4
 
 
 def along(conclusion: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, Floats]:
@@ -112,13 +111,8 @@ class FromPool:
     def _candidate(self, at: int, conclusion: Floats) -> Candidate:
         if not self._is_linear[at]:
             return Candidate(self.pool.fired(at), conclusion, int(self._lengths[at]), at)
-        term = self.pool.rules[at]
-        values = linear_basis(
-            self.rows.column(self.rows.data.schema[term.conditions[0].attribute]), term.linear
-        )
-        # At the spread of a typical rule's column, one ridge suits both kinds of term.
-        scale = float(values.std()) / _SPREAD_OF_A_RULE or 1.0
-        return Candidate(values / scale, conclusion, 1, at, scale=scale)
+        values, scale = linear_column(self.pool.rules[at], self.rows)
+        return Candidate(values, conclusion, 1, at, scale=scale)
 
     def _signed(self, rule: Candidate) -> Candidate:
         """Let a rule for a number move it either way, unless it must stay monotone."""

@@ -143,7 +143,7 @@ class Problem:
         problem = self
         with _one_blas_thread():
             if self.plan.are_own and effort < 1:
-                rules = own_rules(data, self.goal, self.attributes, rng, effort)
+                rules = own_rules(data, self.goal, self.attributes, rng, self.plan.linear, effort)
                 problem = replace(self, rules=rules, model=rules_as_teacher(rules))
             while True:
                 if self.plan.form == "fixed":
@@ -225,7 +225,7 @@ class Problem:
             return rows, None
         if not goal.is_fidelity:
             rows = rows.screened(() if plan.has_nodes else self.rules.attributes)
-        teacher = self.model or rules_as_teacher(boosted_rules(rows, rng, effort))
+        teacher = self.model or rules_as_teacher(boosted_rules(rows, rng, effort, plan.linear))
         label_share = SETTINGS.label_share
         if plan.teacher == "boosting" and len(data) <= SETTINGS.small_table:
             label_share = 1  # On so few rows, boosting knows no better than a label.
@@ -360,12 +360,13 @@ def own_rules(
     goal: Goal,
     attributes: Sequence[str],
     rng: np.random.Generator,
+    linear: bool,
     effort: float = 1,
 ) -> RuleSet:
     """Return the rules of bagged boosting on some rows, marked as a model's."""
     rows = Rows.of(data, goal.loss, goal.positive or 0).binned(attributes, {}).screened()
     with _one_blas_thread():
-        rules = boosted_rules(rows, rng, effort)
+        rules = boosted_rules(rows, rng, effort, linear)
     return replaced(rules, printed=replace(packed(rules).printed, notes={"model": {"loss": None}}))
 
 
