@@ -23,7 +23,7 @@ from ruleprune.search.settings import SETTINGS
 _LENGTHS = (3, 5, 2, 4)  # The most tests of a rule, in one run after another.
 _ROUNDS_A_CLASS = 10
 _N_ROW_DRAWS = 16
-# A large table can spare rows on which to stop early.
+# A table that is neither small nor ample stops early, by rows that it holds out.
 _HELD_OUT_SHARE = 0.2
 _LONGEST_RUN = 10  # Times the usual rounds.
 _PATIENCE = 50
@@ -44,9 +44,12 @@ def boosted_rules(
     columns = [linear_column(term, rows) for term in terms]
     form = additive(rows)
     start = form.fit(tuple(Candidate(each, np.ones(1), 1, is_signed=True) for each, _ in columns))
-    intercept = form.base + start.weights[: rows.n_outputs]
+    # Only half of the way, since columns that go together give slopes that cancel on real rows
+    # alone.
+    weights, raw = start.weights / 2, (start.raw + form.fit(()).raw) / 2
+    intercept = form.base + weights[: rows.n_outputs]
     runs = runs if rows.bins and np.ptp(rows.target, axis=-1).any() else []
-    rounds = list(in_parallel(partial(_run, rows, start.raw), runs, "Boosting"))
+    rounds = list(in_parallel(partial(_run, rows, raw), runs, "Boosting"))
     # A round narrows the rows test by test. Each beginning of its rule is a rule too, and adds the
     # difference between its step and that of the one before.
     sums: dict[tuple[int, frozenset[tuple[int, int]]], float] = {}
@@ -60,9 +63,7 @@ def boosted_rules(
             sums[key] = sums.get(key, 0) + value / n_runs
     outputs, values = np.array([output for output, _ in sums], int), np.array([*sums.values()])
     rules = _as_rules(rows, bodies, outputs, values, intercept)
-    slopes = (
-        weight / scale for weight, (_, scale) in zip(start.weights[1:], columns, strict=False)
-    )
+    slopes = (weight / scale for weight, (_, scale) in zip(weights[1:], columns, strict=False))
     terms = [
         Rule(term.conditions, slope, id=len(rules) + at, linear=term.linear)
         for at, (term, slope) in enumerate(zip(terms, slopes, strict=True))
@@ -104,7 +105,7 @@ def _run(
     (length, rng), loss = run, rows.loss
     raw = np.atleast_2d(start).copy()
     n_rounds = max(SETTINGS.boosting_rounds, _ROUNDS_A_CLASS * rows.n_outputs)
-    if len(rows) <= SETTINGS.small_table:
+    if len(rows) <= SETTINGS.small_table or rows.are_ample:
         rounds = _rounds(rows, raw, rows.weight, length, rng)
         return [next(rounds) for _ in range(n_rounds)]
     held_out = rng.random(len(rows)) < _HELD_OUT_SHARE

@@ -142,7 +142,11 @@ class Problem:
         """
         problem = self
         with _one_blas_thread():
-            if self.plan.are_own and effort < 1:
+            if (
+                self.plan.are_own
+                and effort < 1
+                and not (self.plan.refine and Rows.of(data, self.goal.loss).are_ample)
+            ):
                 rules = own_rules(data, self.goal, self.attributes, rng, self.plan.linear, effort)
                 problem = replace(self, rules=rules, model=rules_as_teacher(rules))
             while True:
@@ -225,6 +229,8 @@ class Problem:
             return rows, None
         if not goal.is_fidelity:
             rows = rows.screened(() if plan.has_nodes else self.rules.attributes)
+        if plan.teacher == "boosting" and rows.are_ample:
+            return rows, None
         teacher = self.model or rules_as_teacher(boosted_rules(rows, rng, effort, plan.linear))
         label_share = SETTINGS.label_share
         if plan.teacher == "boosting" and len(data) <= SETTINGS.small_table:

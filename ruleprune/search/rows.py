@@ -109,6 +109,11 @@ class Rows:
         shares = sizes / sizes.sum()
         return float(self.weight[: self.n_real].sum() * -shares @ np.log2(shares))
 
+    @property
+    def are_ample(self) -> bool:
+        """Whether there are so many rows of each class that their labels need no teacher."""
+        return bool(self.data.schema.classes) and self.effective_size > SETTINGS.ample_rows
+
     @cached_property
     def least_support(self) -> float:
         """The fewest real rows that a new rule may cover, and leave uncovered."""

@@ -51,6 +51,7 @@ class Settings:
     page_share: float = 0.003  # and gain this share of what all the rules gain.
 
     # Effort
+    ample_rows: int = 25_000
     many_categories: int = 10
     significance: float = 0.01
     drop_share: float = 0.6
