@@ -31,7 +31,7 @@ def plot_frontier(frontier: pd.DataFrame, ax: Axes | None = None) -> Axes:
     >>> X, y, _, _ = load_novels()
     >>> result = prune(DRSA(max_length=2).fit(X, y).rules_, X, y)
     >>> plot_frontier(result.frontier, Figure().subplots()).get_ylabel()
-    'estimated accuracy'
+    'estimated fidelity'
     """
     if not isinstance(frontier, pd.DataFrame):
         raise RulePruneError("give result.frontier, which only prune's automatic recipe makes.")

@@ -32,7 +32,7 @@ def evaluations(result: PruneResult, X: Table, y: Labels, **scoring: Any) -> dic
     scoring = {"metric": aim_of(result)} | scoring
     after = evaluate(result, data, **scoring)
     original = after.baseline
-    if result.model is None and result.baseline.policy != result.original.policy:
+    if result.model is None and result.baseline is not result.original:
         original = evaluate(result.original, data, **scoring | {"by": None, "reference": None})
     return {"original": original, "before": after.baseline, "after": after}
 
@@ -57,7 +57,9 @@ def comparison_text(result: PruneResult, scores: dict[str, Any], rows: str) -> s
         lines = {"as given": _line(result.original.policy, given), **lines}
     table = pd.DataFrame.from_dict(lines, orient="index")
     parts = [f"On the {after.n_rows:,.12g} rows of {rows}:", table.to_string(na_rep="-")]
-    if given is not before and given.n_abstained:
+    if given is not before and result.rules.policy == result.original.policy:
+        parts.append('"Before" is at a cut-off that was chosen as that of "after" was.')
+    elif given is not before and given.n_abstained:
         parts.append('A row without an answer counts as wrong. "Before" is under the new policy.')
     parts.append(after.change_sentence(telling_metric(after)))
     if after.groups is not None:

@@ -61,8 +61,7 @@ class Listing:
             self.columns["title"] = factorized([str(a) if a and a != b else None for a, b in pairs])
         self._filter_by_conditions()
         if rules.classes:
-            own = Texts(arrays.own_classes, list(map(str, rules.classes)))
-            self.filter_by("class", "Class", own)
+            self._filter_by_class()
         if arrays.actions is not None:
             self.filter_by("action", "Action", factorized(arrays.actions))
 
@@ -80,6 +79,19 @@ class Listing:
         self.columns[key] = column
         options = {text: [at] for at, text in enumerate(column.texts)}
         self.filters.append({"key": key, "title": title, "options": [*options.items()]})
+
+    def _filter_by_class(self) -> None:
+        """Let the reader choose a class, which a conclusion may name among others."""
+        arrays = packed(self.rules)
+        sets, index = arrays.conclusions.sets, arrays.conclusions.index
+        self.columns["class"] = Texts(index, display.conclusion_texts(arrays))
+        concluded = sets & (np.bincount(index, minlength=len(sets)) > 0)[:, None]
+        options = [
+            (str(label), np.flatnonzero(own).tolist())
+            for label, own in zip(self.rules.classes, concluded.T, strict=True)
+            if own.any()
+        ]
+        self.filters.append({"key": "class", "title": "Class", "options": options})
 
     def _filter_by_conditions(self) -> None:
         """Let the reader choose a column, also one inside an expression, or one of its values."""

@@ -29,7 +29,8 @@ def show_origins(kept: Listing, result: PruneResult) -> None:
         if was != now and not (has_numbers and _body(was) == _body(now)):
             remarks[at] = f"It was {was}. Changed by the step {changes.texts[changes.codes[at]]}"
     added = _entries(log, "added", rules.ids)["step"]
-    for at in np.flatnonzero(added.notna()):
+    are_all_new = len(rules) > 1 and added.notna().all()  # The steps say so once.
+    for at in np.flatnonzero(added.notna() & (not are_all_new)):
         remarks[at] = f"A new rule, added by the step {added.iloc[at]}."
     kept.columns["remark"] = factorized(remarks)
 
@@ -54,8 +55,10 @@ def show_reasons(removed: Listing, result: PruneResult, rows: Dataset | None) ->
         # Rounded down, so that 100% means every row.
         column = figures(np.floor(100 * shares + 1e-9), "on {:.0f}% of its rows".format)
         removed.show("overlap", "Stand-in's share", column, under="stand_in")
-    # What a rule adds to the log-odds is no answer to be compared with.
-    if rules.classes and scale_of(packed(rules)) != RISK:
+    # Only a rule that concludes one class has an answer to compare with the kept rules'.
+    conclusions = packed(rules).conclusions
+    has_answers = rules.classes and (conclusions.sets.sum(axis=1)[conclusions.index] == 1).all()
+    if has_answers and scale_of(packed(rules)) != RISK:
         removed.columns["lost"], removed.columns["missed"] = _lost_rows(rules, result.rules, rows)
 
 

@@ -8,6 +8,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import ruleprune as rp
+from ruleprune.pruning.comparison import comparison_text, evaluations
 
 EFFECTS = {"a": 2.0, "b": 1.0, "c": 0.6, "d": 0.3}
 
@@ -124,3 +125,12 @@ def test_the_deviance_of_a_log_link_is_of_rates(fraction, metric, power):
     assert result.deviance == pytest.approx(metrics.mean_tweedie_deviance(*rates, **options))
     assert result.lift["observed"].mean() == pytest.approx(y.sum() / X.years.sum())
     assert "D²" in str(result) and result.psi == 0
+
+
+def test_a_pruning_by_costs_is_compared_at_a_like_cut_off():
+    X, y = loans()
+    result = rp.prune(vote("abcd"), X, y, max_rules=2, costs={("bad", "good"): 9})
+    scores = evaluations(result, *loans(seed=1))
+    assert scores["before"].cost < scores["original"].cost / 2
+    assert scores["after"].change.loc["cost", "before"] == scores["before"].cost
+    assert "chosen as that of" in comparison_text(result, scores, "later")

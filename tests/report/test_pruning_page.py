@@ -302,3 +302,9 @@ def test_whole_rules_with_names_and_fractional_counts(show):
 
 def rule_texts(rules):
     return rules.to_frame()["rule"].tolist()
+
+
+def test_a_conclusion_of_several_classes_is_found_under_each(show):
+    page = show(rp.RuleSet([rp.Rule([], {"a", "b"}), rp.Rule([], "b"), rp.Rule([], "c")]))
+    page.choose(KEPT, "Class", "b")
+    assert page.ids(KEPT) == [0, 1]
