@@ -1,22 +1,28 @@
-"""Draw the README's picture: what each size achieves, as estimated and on unseen novels.
+"""Draw the README's picture: the AUC of each size on unseen loans, beside the booster's.
 
-python examples/frontier.py frontier.png
+ruleprune demo --save-data . && python examples/frontier.py frontier.png
 """
 
 import sys
 
+from matplotlib.figure import Figure
+from sklearn.ensemble import HistGradientBoostingClassifier
+
 import ruleprune as rp
-from inducers import DRSA
 
-X, y, X_test, y_test = rp.load_novels("female")
-rules = DRSA(directions="gain").fit(X, y).rules_
-result = rp.prune(rules, X, y)
+X, y = rp.read_table("loans-train.csv")
+test = rp.read_table("loans-test.csv")
+booster = HistGradientBoostingClassifier(max_depth=4, random_state=0).fit(X, y)
+result = rp.prune(booster, X, y, max_rules=12)
 
-ax = rp.plot_frontier(result.frontier)
-sizes = result.frontier["rules"]
-held_out = [rp.evaluate(result.rules_at(size), X_test, y_test).accuracy for size in sizes]
-ax.plot(sizes, held_out, "s-", color="tab:green", markersize=3, label="on unseen novels")
-before = rp.evaluate(result.baseline, X_test, y_test).accuracy
-ax.axhline(before, color="grey", linestyle=":", label=f"all {len(rules):,} rules, on unseen novels")
+sizes = result.frontier["rules"][1:]
+aucs = [rp.evaluate(result.rules_at(size), *test).auc for size in sizes]
+before = rp.evaluate(result.original, *test).auc
+
+figure = Figure((6, 3), layout="constrained")
+ax = figure.subplots()
+ax.plot(sizes, aucs, "o-", label="pruned")
+ax.axhline(before, color="grey", linestyle=":", label=f"the booster: {len(result.original)} leaves")
+ax.set(xlabel="rules", ylabel="AUC on unseen loans")
 ax.legend(loc="lower right")
-ax.figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "frontier.png", dpi=110)
+figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "frontier.png", dpi=110)

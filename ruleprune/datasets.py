@@ -38,6 +38,40 @@ def load_novels(writers: str = "female") -> tuple[pd.DataFrame, pd.Series, pd.Da
     return *train, *test
 
 
+def make_loans(rows: int = 20_000, seed: int = 0) -> pd.DataFrame:
+    """Invent loans, of which about one in twenty goes bad. The last column is ``outcome``.
+
+    The risk has steps, smooth trends and an interaction, and ignores the region and the amount.
+    """
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "age": rng.integers(19, 75, rows),
+            "income": np.exp(rng.normal(10.6, 0.5, rows)).round(-2).astype(int),
+            "amount": np.exp(rng.normal(9, 0.7, rows)).round(-2).astype(int),
+            "debt_ratio": rng.beta(2, 5, rows).round(2),
+            "card_use": rng.beta(1, 1.5, rows).round(2),
+            "late_payments": rng.poisson(0.4, rows),
+            "years_in_job": np.where(rng.random(rows) < 0.06, np.nan, rng.poisson(5, rows)),
+            "home": rng.choice(["rent", "mortgage", "own"], rows, p=[0.4, 0.4, 0.2]),
+            "purpose": rng.choice(["car", "house", "study", "business"], rows),
+            "region": rng.choice(["north", "south", "west"], rows),
+        }
+    )
+    log_odds = (
+        -4.6
+        + 0.9 * X.late_payments.clip(0, 3)
+        + 1.5 * (X.card_use > 0.8)
+        + 3.5 * X.debt_ratio**2
+        - 0.5 * np.log(X.income / 40_000)
+        + 1.6 * ((X.age < 27) & (X.home == "rent"))
+        + 0.8 * (X.purpose == "business")
+        + 0.5 * X.years_in_job.isna()
+    )
+    X["outcome"] = np.where(rng.logistic(size=rows) < log_odds, "bad", "good")
+    return X.astype(dict.fromkeys(["home", "purpose", "region"], "category"))
+
+
 def make_payments(rows: int = 50_000, seed: int = 0) -> pd.DataFrame:
     """Invent a year of payments for the book `PAYMENT_RULES`. The last column is ``fraud``.
 

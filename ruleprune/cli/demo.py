@@ -1,7 +1,7 @@
 """``ruleprune demo``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,10 +9,13 @@ from ruleprune.cli.options import AsJson
 from ruleprune.cli.output import describe, figures, print_json
 from ruleprune.files import read_text, write_text
 
+_COSTS = {("bad", "good"): 8}
+
 _COMMANDS = """\
-The same on your own files (ruleprune demo --save-data . writes the novels to try it on):
-  ruleprune induce train.csv --method drsa -o rules.json
-  ruleprune prune rules.json train.csv --test test.csv -o small.json --report page.html
+The cut-off counts a bad loan as eight good ones that are turned away.
+The same on your own files (ruleprune demo --save-data . writes the loans to try it on):
+  ruleprune induce train.csv --method boosting -o model.json
+  ruleprune prune model.json train.csv --cost bad,good=8 --test test.csv -o small.json
   ruleprune predict small.json new.csv --explain"""
 
 _BOOK_COMMANDS = """\
@@ -30,22 +33,29 @@ def demo(
         bool, typer.Option("--book", help="Audit and prune a book of fraud rules instead.")
     ] = False,
 ) -> None:
-    """Tell Austen from Wharton: induce tens of thousands of rules, and prune them to a few."""
+    """Prune a booster of credit risk to a few rules, and compare the two on unseen loans."""
     if save_data:
         for name, text in _files(book).items():
             write_text(save_data / name, text)
             print(save_data / name)
     else:
-        (_payments if book else _novels)(json)
+        (_payments if book else _loans)(json)
 
 
 def _files(book: bool) -> dict[str, str]:
     from ruleprune.datasets import FOLDER, PAYMENT_RULES, make_payments
 
-    if not book:
-        return {table.name: read_text(table) for table in sorted(FOLDER.glob("novels-*.csv"))}
-    payments = make_payments().to_csv(index=False, lineterminator="\n")
-    return {PAYMENT_RULES.name: read_text(PAYMENT_RULES), "payments.csv": payments}
+    shipped = [PAYMENT_RULES] if book else sorted(FOLDER.glob("novels-*.csv"))
+    invented = {"payments.csv": make_payments()} if book else _loan_tables()
+    return {path.name: read_text(path) for path in shipped} | {
+        name: table.to_csv(index=False, lineterminator="\n") for name, table in invented.items()
+    }
+
+
+def _loan_tables() -> dict[str, Any]:
+    from ruleprune.datasets import make_loans
+
+    return {"loans-train.csv": make_loans(20_000), "loans-test.csv": make_loans(10_000, seed=1)}
 
 
 def _payments(json: bool) -> None:
@@ -71,24 +81,24 @@ def _payments(json: bool) -> None:
     print(audit, choice, result.rules, later, _BOOK_COMMANDS, sep="\n\n")
 
 
-def _novels(json: bool) -> None:
-    from ruleprune import load_novels, prune
-    from ruleprune.plugins import load_inducer
+def _loans(json: bool) -> None:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    from ruleprune import prune
     from ruleprune.pruning.comparison import comparison_text, evaluations
 
     def say(text: str) -> None:
         if not json:
             print(text, flush=True)
 
-    X, y, X_test, y_test = load_novels("female")
-    say(f"Austen or Wharton? {len(X)} passages, by how often {X.shape[1]} words and marks occur.")
-    say("Inducing all minimal rules (the first run also compiles the kernels) ...")
-    rules = load_inducer("drsa")(directions="gain").fit(X, y).rules_
-    say(f"Pruning {len(rules):,} rules, seeing only the training passages ...\n")
-    result = prune(rules, X, y)
+    X, X_test = _loan_tables().values()
+    y, y_test = X.pop("outcome"), X_test.pop("outcome")
+    say(f"Fitting a booster to {len(X):,} invented loans, {(y == 'bad').mean():.0%} of them bad ...")
+    booster = HistGradientBoostingClassifier(max_depth=4, random_state=0).fit(X, y)
+    say("Pruning it (the first run also compiles the kernels) ...\n")
+    result = prune(booster, X, y, max_rules=8, costs=_COSTS)
     scores = evaluations(result, X_test, y_test)
-    say(f"{result.rules}\n\n{comparison_text(result, scores, 'unseen novels')}\n\n{_COMMANDS}")
+    say(f"{result.rules}\n\n{comparison_text(result, scores, 'unseen loans')}\n\n{_COMMANDS}")
     if json:
-        test = figures(scores)
-        sizes = {"before": describe(rules), "after": describe(result.rules)}
-        print_json(sizes | {"rules": result.rules.to_frame(), "test": test})
+        sizes = {"before": describe(result.original), "after": describe(result.rules)}
+        print_json(sizes | {"rules": result.rules.to_frame(), "test": figures(scores)})

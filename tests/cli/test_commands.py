@@ -44,10 +44,9 @@ def folder(tmp_path, monkeypatch):
 
 def test_the_demo_prunes_for_real():
     shown = data("demo")
-    assert shown["before"]["n_rules"] == 56_541
-    assert shown["after"]["n_rules"] == len(shown["rules"]) <= 15
-    assert shown["test"]["before"]["accuracy"] == 0.92
-    assert shown["test"]["after"]["accuracy"] > 0.85
+    assert shown["before"]["n_rules"] > 300
+    assert shown["after"]["n_rules"] == len(shown["rules"]) <= 8
+    assert shown["test"]["after"]["auc"] > shown["test"]["before"]["auc"] - 0.01 > 0.72
 
 
 @pytest.mark.parametrize("method", [*inducer_names(), "tree"])
