@@ -93,7 +93,9 @@ def _loans(json: bool) -> None:
 
     X, X_test = _loan_tables().values()
     y, y_test = X.pop("outcome"), X_test.pop("outcome")
-    say(f"Fitting a booster to {len(X):,} invented loans, {(y == 'bad').mean():.0%} of them bad ...")
+    say(
+        f"Fitting a booster to {len(X):,} invented loans, {(y == 'bad').mean():.0%} of them bad ..."
+    )
     booster = HistGradientBoostingClassifier(max_depth=4, random_state=0).fit(X, y)
     say("Pruning it (the first run also compiles the kernels) ...\n")
     result = prune(booster, X, y, max_rules=8, costs=_COSTS)
