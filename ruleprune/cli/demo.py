@@ -9,8 +9,6 @@ from ruleprune.cli.options import AsJson
 from ruleprune.cli.output import describe, figures, print_json
 from ruleprune.files import read_text, write_text
 
-_COSTS = {("bad", "good"): 8}
-
 _COMMANDS = """\
 The cut-off counts a bad loan as eight good ones that are turned away.
 The same on your own files (ruleprune demo --save-data . writes the loans to try it on):
@@ -98,7 +96,7 @@ def _loans(json: bool) -> None:
     )
     booster = HistGradientBoostingClassifier(max_depth=4, random_state=0).fit(X, y)
     say("Pruning it (the first run also compiles the kernels) ...\n")
-    result = prune(booster, X, y, max_rules=8, costs=_COSTS)
+    result = prune(booster, X, y, max_rules=8, costs={("bad", "good"): 8})
     scores = evaluations(result, X_test, y_test)
     say(f"{result.rules}\n\n{comparison_text(result, scores, 'unseen loans')}\n\n{_COMMANDS}")
     if json:
