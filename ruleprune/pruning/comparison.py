@@ -29,7 +29,8 @@ def evaluations(result: PruneResult, X: Table, y: Labels, **scoring: Any) -> dic
     The keywords are those of `evaluate`. A model that has no rules is both original and baseline.
     """
     data = labelled_dataset(result.original.schema, X, y)
-    scoring = {"metric": aim_of(result)} | scoring
+    given = {name: option for name, option in scoring.items() if option is not None}
+    scoring = {"metric": aim_of(result), "costs": result.costs} | given
     after = evaluate(result, data, **scoring)
     original = after.baseline
     if result.model is None and result.baseline is not result.original:
