@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 COPIED = {
     "README.md": "index.md",
     "CONTRIBUTING.md": "CONTRIBUTING.md",
+    "CHANGELOG.md": "CHANGELOG.md",
     "LICENSE": "LICENSE",
     "CITATION.cff": "CITATION.cff",
 }
@@ -24,7 +25,13 @@ def on_config(config):
     sections = [
         {title.capitalize(): re.findall(r"\(docs/(\S+?\.md)\)", links)} for title, links in rows
     ]
-    config.nav = [{"Home": "index.md"}, *sections, "reference.md", "CONTRIBUTING.md"]
+    config.nav = [
+        {"Home": "index.md"},
+        *sections,
+        "reference.md",
+        "CHANGELOG.md",
+        "CONTRIBUTING.md",
+    ]
 
 
 def on_files(files, config):
@@ -41,4 +48,5 @@ def on_files(files, config):
 
 def on_page_markdown(markdown, **_):
     """Point at the home page, and show blank lines of output as such."""
-    return markdown.replace("](../README.md", "](index.md").replace("<BLANKLINE>", "")
+    markdown = markdown.replace("](../README.md", "](index.md").replace("](../CHANGE", "](CHANGE")
+    return markdown.replace("<BLANKLINE>", "")
