@@ -243,12 +243,13 @@ def canonical(expression: str) -> str:
     return spelling(expression_tree(expression))
 
 
-def readings(expression: str) -> list[str]:
+@lru_cache(maxsize=2**12)
+def readings(expression: str) -> tuple[str, ...]:
     """Return what an expression means in each database that it may be from; most have one."""
     tree = expression_tree(expression)
     if isinstance(tree, exp.Anonymous) and tree.name == AGREED and tree.expressions:
-        return list(map(spelling, tree.expressions))
-    return [expression]
+        return tuple(map(spelling, tree.expressions))
+    return (expression,)
 
 
 def first_reading(expression: str | None) -> str | None:

@@ -64,7 +64,7 @@ OF_DIALECTS = {
         "CAST(I AS REAL); ifnull(y, 0.5)",
         "S": "(S || S); substr(S, -2); strftime('%H', T); strftime('%Y-%m', T)",
         "D": "date(T); date(T, '+1 day')",
-        "K": "S IS S; n",
+        "K": "S IS S; n; S GLOB 'a?*'; S GLOB '[a-e]'",
     },
     "mysql": {
         "I": f"{PARTS}; hour(t); weekday(T); datediff(T, T); timestampdiff(MINUTE, t, v); "
@@ -75,7 +75,8 @@ OF_DIALECTS = {
         "S": "left(S, 1); right(S, 2); concat(S, S); substr(S, -2); dayname(T)",
         "D": "date(T); last_day(T)",
         "T": "date_add(T, INTERVAL 1 DAY); (t - INTERVAL 90 MINUTE); (T + INTERVAL 1 MONTH)",
-        "K": "S <=> S; n; S REGEXP '^a'; BINARY s = 'ab'; s = 12; n / 3 = 0.3333",
+        "K": "S <=> S; n; S REGEXP '^a'; BINARY s = 'ab'; s = 12; n / 3 = 0.3333; "
+        "s COLLATE utf8mb4_bin = 'ab'",
     },
 }
 

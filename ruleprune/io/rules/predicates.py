@@ -75,6 +75,7 @@ class Translator:
         self._dialects = _candidates(dialect)
         self._names = {name.casefold(): name for name in (self._kinds if X is None else X.columns)}
         self._compared_as: dict[str, str] = {}
+        self._known: dict[tuple[Tree, bool], Formula] = {}
         self._table_name, self._is_guarded = "", False
 
     def read(self, text: str) -> Formula:
@@ -136,7 +137,10 @@ class Translator:
         if not node.find(exp.Column):
             truth = self._value(node, [each for (each,) in self._terms(lambda r: [r.truth(node)])])
             return _UNKNOWN if truth is None else ALWAYS if truth else _NEVER
-        return self._test(node) or self._predicate(node)
+        key = node, self._is_guarded
+        if key not in self._known:  # Books repeat their tests.
+            self._known[key] = self._test(node) or self._predicate(node)
+        return self._known[key]
 
     def _terms(
         self, read: Callable[[Reader], Sequence[Term]], only_first: bool = False

@@ -224,6 +224,7 @@ FUNCTIONS = [
     ("substr(s, -p)", "CASE WHEN length(s) < p THEN '' ELSE right(s, p) END", "mysql oracle"),
     *((f"{name}(s, x)", f"{name}(s, x)", "duckdb postgres") for name in ("left", "right")),
     *((f"{name}(s, n)", f"{name}(s, n)", "all but sqlite oracle") for name in ("left", "right")),
+    ("to_char(s)", "CAST(s AS TEXT)", "oracle snowflake"),
     ("replace(s, t, r)", "replace(s, t, r)", "all"),
     ("reverse(s)", "reverse(s)", "all but sqlite oracle"),
     ("strpos(s, t)", "strpos(s, t)", "duckdb postgres bigquery"),

@@ -65,6 +65,7 @@ _DECIMALS |= {"snowflake": "38, 0"}
 _ANY_DECIMAL = "DECIMAL(28, 10)"
 # Regular expressions that mean the same in all engines.
 _COMMON_PATTERN = re.compile(r"(?:(?!\(\?|\[[:.=]|[*+?}]\+)[^\\]|\\[dsw.+*?()|^$\[\]{}-])*")
+_BINARY = re.compile(r"(?i)_bin2?$")  # The orders under which text is compared letter for letter.
 _MATCHES = {
     "regexp_like": "postgres mysql snowflake spark oracle",
     "regexp_contains": "bigquery",
@@ -182,6 +183,15 @@ class Reader:
             case exp.Escape() if isinstance(node.this, exp.Like | exp.ILike):
                 like = self._like(node.this, node.expression.name)
                 return call("NOT", like) if node.this.args.get("negate") else like
+            case exp.Glob() if self._is("sqlite duckdb") and node.expression.is_string:
+                return _glob(self._text(self.term(node.this)), node.expression.name)
+            case exp.Collate() if self._is("mysql tsql") and _BINARY.search(node.expression.name):
+                text = self._text(self.term(node.this))
+                if type(node.parent) in SIGNS or isinstance(node.parent, exp.In):
+                    text = call("RTRIM", text, constant(" "))
+                return text._replace(kind="bytes")
+            case exp.Cast() if self._is("mysql") and "utf8mb4" in node.to.sql("mysql").lower():
+                return self._text(self.term(node.this))
             case exp.RegexpFullMatch() | exp.SimilarTo() if self._is("duckdb"):
                 return call("REGEXP_FULL_MATCH", self.term(node.this), self.term(node.expression))
             case exp.RegexpLike() | exp.RegexpILike() if self._is(_MATCHES["regexp"]):
@@ -404,6 +414,8 @@ class Reader:
 
     def _joined(self, terms: Sequence[Term], skips_gaps: bool) -> Term:
         texts = [self._text(each) if each.kind else _as_text(each) for each in terms]
+        if all(each.is_constant for each in texts):
+            return constant("".join(each.text for each in texts))
         if skips_gaps:
             texts = [t if t.is_constant else call("COALESCE", t, constant("")) for t in texts]
         return self._unless_empty(reduce(lambda left, right: call("||", left, right), texts))
@@ -439,7 +451,7 @@ class Reader:
     def _match(self, text: Term, pattern: Term, ignores_case: bool = False) -> Term:
         if not (pattern.is_constant and is_common_pattern(pattern.text)):
             raise UnsupportedError("engines differ on this regular expression. Use a simpler one.")
-        flags = "(?i)" if ignores_case or self._is("mysql") else ""
+        flags = "(?i)" if ignores_case or (self._is("mysql") and text.kind != "bytes") else ""
         op = "REGEXP_FULL_MATCH" if self._is("snowflake") else "REGEXP_MATCHES"
         return call(op, self._text(text), constant(flags + pattern.text))
 
@@ -627,6 +639,10 @@ class Reader:
         if self._is("sqlite") and name in ("max", "min") and len(terms) > 1:
             return self._extreme("GREATEST" if name == "max" else "LEAST", terms)
         match name, terms:
+            case "nchar", [code] if (
+                self._is("tsql") and code.kind == "integer" and 0 < (code.number or 0) < 0xD800
+            ):
+                return constant(chr(int(code.text)))
             case "coalesce", [_, *_]:
                 return call("COALESCE", *self._alike(terms))
             case "nullif", [a, b]:
@@ -691,10 +707,13 @@ class Reader:
 
     def _arguments(self, letters: Sequence[str], terms: Sequence[Term]) -> dict[str, Any] | None:
         """Return the arguments under their letters, or None if they are not what those ask for."""
+        are_exact = any(each.kind == "bytes" for each in terms)
         converters: dict[str, Callable[[Term], Any]] = {
             **dict.fromkeys("xypn", self._numeric),
             **dict.fromkeys("str", self._text),
-            **dict.fromkeys("fg", lambda term: self._folded(self._text(term))),
+            **dict.fromkeys(
+                "fg", self._text if are_exact else lambda term: self._folded(self._text(term))
+            ),
             **dict.fromkeys("de", self._date),
             "k": lambda term: call("<>", term, constant(0)) if term.kind in NUMBERS else term,
             "u": lambda term: term.text.lower(),
@@ -938,6 +957,18 @@ def _with_backslashes(pattern: str, escape: str) -> tuple[Term, str]:
         "\\" * (sign[-1] == "\\" or sign[1:] in ("%", "_", "[")) + sign[-1] for sign in signs
     )
     return constant("".join(escaped)), "\\"
+
+
+def _glob(text: Term, pattern: str) -> Term:
+    """Return GLOB, in which * is any text, ? any character and [a-c] one of three."""
+    signs = re.findall(r"(?s)\[[^\]]+\]|.", pattern)
+    if "\\" in pattern or "[" in signs or "[!" in pattern:
+        raise UnsupportedError
+    wild = {"*": ".*", "?": ".", "[[]": r"\["}
+    parts = (wild.get(sign, sign if sign[1:] else re.escape(sign)) for sign in signs)
+    if any(len(sign) > 1 or sign in "%_" for sign in signs):
+        return call("REGEXP_FULL_MATCH", text, constant(f"(?s){''.join(parts)}"))
+    return call("LIKE", text, constant(pattern.replace("*", "%").replace("?", "_")))
 
 
 def _classes_pattern(pattern: str) -> str:

@@ -78,12 +78,12 @@ _SPELLINGS: dict[str, dict[str, str]] = {
     "LOG10": {"snowflake oracle": "LOG(10, {0})", "all": "LOG10({0})"},
     "POWER": {"all": "POWER({0}, {1})"},
     "CAST DOUBLE": {
-        "postgres": "CAST({0} AS DOUBLE PRECISION)",
         "sqlite": "CAST({0} AS REAL)",
         "tsql": "CAST({0} AS FLOAT)",
         "bigquery": "CAST({0} AS FLOAT64)",
         "oracle": "CAST({0} AS BINARY_DOUBLE)",
-        "all": "CAST({0} AS DOUBLE)",
+        "duckdb mysql snowflake spark": "CAST({0} AS DOUBLE)",
+        "all": "CAST({0} AS DOUBLE PRECISION)",
     },
     "CAST BIGINT": {
         "mysql": "CAST({0} AS SIGNED)",
@@ -98,6 +98,7 @@ _SPELLINGS: dict[str, dict[str, str]] = {
         "tsql": "CAST({0} AS NVARCHAR(4000))",
         "bigquery spark": "CAST({0} AS STRING)",
         "oracle": "TO_CHAR({0})",
+        "all": "CAST({0} AS VARCHAR(4000))",
     },
     "CAST DATE": {"sqlite": "DATE({0})", "oracle": "TRUNC({0})", "all": "CAST({0} AS DATE)"},
     "CAST TIMESTAMP": {

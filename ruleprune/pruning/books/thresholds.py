@@ -170,7 +170,7 @@ def _inside(condition: Condition, attribute: Attribute, data: Dataset) -> Iterat
             node = node.parent
         if not (node is tree and literal.is_number and (value := float(literal.name))):
             continue
-        texts = readings(expression) + [attribute.name] * (not attribute.name.isidentifier())
+        texts = [*readings(expression)] + [attribute.name] * (not attribute.name.isidentifier())
         if any(sum(float(each) == value for each in _NUMBER.findall(text)) != 1 for text in texts):
             continue
         # The difference of the two sides is linear in the number, so two trials tell all.

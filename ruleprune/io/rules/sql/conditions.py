@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -20,7 +20,7 @@ from ruleprune.core.expressions import (
     tokenize,
     with_columns,
 )
-from ruleprune.core.formula import Test
+from ruleprune.core.formula import Formula, Test, tests_in
 from ruleprune.core.packed import PackedRules
 from ruleprune.core.rule import Rule
 from ruleprune.core.schema import Attribute, Schema
@@ -43,6 +43,7 @@ _TRUTHS: dict[Hashable, tuple[str, str]] = {"true": ("true", "1"), "false": ("fa
 # Beside a FLOAT column, DuckDB would round a larger whole number to single precision.
 _LARGEST_PLAIN = 2**24
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?:e[-+]?\d+)?")
+_NO_NAMES = re.compile(r"(?s)'[^']*+'|--[^\n]*+|/\*.*?\*/")
 _SUM = 5  # How tightly a sum binds, which is enough for a side of a comparison.
 
 
@@ -52,9 +53,9 @@ def sql_bodies(rules: PackedRules, dialect: str) -> list[str]:
     anew = Tests(schema, target)
     if rules.meta is None or not any(meta and "condition" in meta for meta in rules.meta):
         return rendered_bodies(rules, anew.dialect)
-    bodies, kinds, by_name = [], kinds_in(schema), Tests(schema, target, by_name=True)
+    bodies, reader, by_name = [], Rereader(schema), Tests(schema, target, by_name=True)
     for rule in unpack_rules(rules):
-        words = OwnWords(rule, schema, kinds)
+        words = OwnWords(rule, reader)
         text = words.edited() if words.suit(target) else None
         tests = by_name if words.are_in(target) else anew
         bodies.append(tests.body(rule) if text is None else _without_comments(text, target))
@@ -63,7 +64,7 @@ def sql_bodies(rules: PackedRules, dialect: str) -> list[str]:
 
 def edited_words(rule: Rule, schema: Schema) -> str:
     """Return a rule's condition for its owner's file: as it was, but for what has changed."""
-    words = OwnWords(rule, schema, kinds_in(schema))
+    words = OwnWords(rule, Rereader(schema))
     return words.edited() or Tests(schema, words.dialect, by_name=True).body(rule)
 
 
@@ -73,11 +74,30 @@ def sql_operand(attribute: Attribute, dialect: str, schema: Schema | None = None
     return tests.operand(attribute).within(_SUM + 2)
 
 
+class Rereader:
+    """Reads conditions once more, with a schema in the place of the table."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema, kinds = schema, kinds_in(schema) or {"": None}
+        # A schema knows less of dates than the table did, and more than a file without one.
+        days = {name: "date" if kind == "timestamp" else kind for name, kind in kinds.items()}
+        self.guesses = [kinds, days, dict.fromkeys(kinds)]
+        self.translator, self.formula = cache(self._translator), cache(self._formula)
+
+    def _translator(self, dialect: str | None, grammar: str, guess: int) -> Translator:
+        translator = Translator(None, dialect, self.guesses[guess])
+        translator.grammar = grammar
+        return translator
+
+    def _formula(self, text: str, dialect: str | None, grammar: str, guess: int) -> Formula:
+        return self.translator(dialect, grammar, guess).read(text)
+
+
 class OwnWords:
     """The condition that a rule was read from."""
 
-    def __init__(self, rule: Rule, schema: Schema, kinds: Kinds) -> None:
-        self._rule, self._schema, self._kinds = rule, schema, kinds
+    def __init__(self, rule: Rule, reader: Rereader) -> None:
+        self._rule, self._schema, self._reader, self._guess = rule, reader.schema, reader, 0
         self._text = words if isinstance(words := rule.meta.get("condition"), str) else ""
         self._source = rule.meta.get("dialect") or None
         self._is_named = self._source not in (None, UNNAMED)
@@ -93,33 +113,35 @@ class OwnWords:
         """Tell whether the words run in a database, and mean there what they do here."""
         if not (self.are_in(dialect) or (dialect == DUCKDB and not self._is_named)):
             return False
+        code = _NO_NAMES.sub(" ", self._text)
+        if re.search(r'[^\W\d]\w*\s*\.|["`\]]\.', code):  # A column that names its table.
+            return False
+        if self._is_named:
+            return True
         with suppress(RulePruneError):
-            columns = list(parse_sql(self._text, dialect.name).find_all(exp.Column))
-            if any(each.table for each in columns):
+            formula = self._reader.formula(self._text, self._source, self._grammar, 0)
+            own = self._reader.translator(self._source, self._grammar, 0).inferred
+            if formula != self._reader.formula(self._text, dialect.name, dialect.name, 0):
                 return False
-            if self._is_named:
-                return True
-            bare = [each.name.lower() for each in columns if not each.this.quoted]
-            own, theirs = self._translator(self._source), self._translator(dialect.name)
-            return (
-                all(identifier(name, dialect.name) == name for name in bare)
-                and own.read(self._text) == theirs.read(self._text)
-                and all(
-                    each.expression in readings(own.inferred[name].expression or "")
-                    for name, each in theirs.inferred.items()
-                    if each.expression
-                )
-            )
+            theirs = self._reader.translator(dialect.name, dialect.name, 0).inferred
+            for name in {test.name for test in tests_in(formula)}:
+                attribute = theirs.get(name, Attribute(name))
+                if attribute.expression and attribute.expression not in readings(
+                    own[name].expression or ""
+                ):
+                    return False
+                words = (each.lower() for each in attribute.columns if f'"{each}"' not in code)
+                if any(identifier(word, dialect.name) != word for word in words):
+                    return False
+            return True
         return False
 
     def edited(self) -> str | None:
         """Return the words with today's thresholds, if that makes them say what the rule does."""
-        text, said, known = self._text, self.read(), self._kinds
-        # A schema knows less of dates than the table did, and more than a file without one.
-        days = {name: "date" if kind == "timestamp" else kind for name, kind in known.items()}
-        for kinds in (days, dict.fromkeys(known), known):
+        text, said = self._text, self.read()
+        for guess in (1, 2, 0):
             if said != self._rule:
-                self._kinds = kinds
+                self._guess = guess
                 said = self.read()
         if said is None or said == self._rule:
             return None if said is None else text
@@ -137,23 +159,20 @@ class OwnWords:
                     break
         return text if said == self._rule else None
 
-    def _translator(self, dialect: str | None) -> Translator:
-        translator = Translator(None, dialect, self._kinds or {"": None})
-        if dialect == self._source:
-            translator.grammar = self._grammar
-        return translator
-
     def read(self, text: str | None = None) -> Rule | None:
         """Return the rule that the words, or some others, stand for."""
         text = self._text if text is None else text
-        translator = self._translator(self._source)
+        how = self._source, self._grammar, self._guess
+        translator = self._reader.translator(*how)
 
         def condition(test: Test) -> Condition:
             is_gone = test.name not in self._schema and test.name in translator.inferred
             return resolve(test, (translator.inferred if is_gone else self._schema)[test.name])
 
         with suppress(RulePruneError):
-            if bodies := Splitter(condition, len(text), False).alternatives(translator.read(text)):
+            if bodies := Splitter(condition, len(text), False).alternatives(
+                self._reader.formula(text, *how)
+            ):
                 return Rule(bodies, self._rule.conclusion, linear=self._rule.linear)
         return None
 

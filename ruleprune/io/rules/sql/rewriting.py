@@ -13,7 +13,7 @@ from ruleprune.errors import InputError, RulePruneError
 from ruleprune.files import decoded, naming, read_bytes
 from ruleprune.io.rules.parsed import ParsedRule, ReadOptions, on_line
 from ruleprune.io.rules.sql.books import Book, Books
-from ruleprune.io.rules.sql.conditions import OwnWords, constants_in, edited_words
+from ruleprune.io.rules.sql.conditions import OwnWords, Rereader, constants_in, edited_words
 from ruleprune.io.rules.sql.script import Script
 from ruleprune.io.rules.sql.shapes import Branch
 from ruleprune.io.sql.terms import kinds_in
@@ -202,7 +202,7 @@ def _concludes_alike(parsed: ParsedRule, rule: Rule) -> bool:
 
 def _check(rules: RuleSet, text: str, places: list[int | None]) -> None:
     """Refuse a result that does not read back as the rules."""
-    kinds, policy = kinds_in(rules.schema), packed(rules).policy
+    reader, policy = Rereader(rules.schema), packed(rules).policy
     listed = list(rules)
     if not policy.ranked:  # Then their order does not matter.
         listed = [
@@ -211,7 +211,7 @@ def _check(rules: RuleSet, text: str, places: list[int | None]) -> None:
         ]
 
     def is_alike(parsed: ParsedRule, branch: Branch, rule: Rule) -> bool:
-        words = OwnWords(replace(rule, meta=parsed.meta or {}), rules.schema, kinds)
+        words = OwnWords(replace(rule, meta=parsed.meta or {}), reader)
         does_alike = (
             _concludes_alike(parsed, rule)
             if policy.ranked
