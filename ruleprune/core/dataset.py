@@ -69,7 +69,7 @@ class _Source:
             raise NoCellsError
         columns = self.sources(attribute, schema)
         if attribute.expression is None or tuple(columns) != attribute.columns:
-            self._warn_of_column_as_value(attribute, columns[attribute.name])
+            self._check_column_as_value(attribute, columns[attribute.name])
             return columns[attribute.name]
         from ruleprune.core.derived import evaluate  # sqlglot is slow to import.
 
@@ -78,15 +78,21 @@ class _Source:
             return cells / pd.Timedelta(days=1)  # As in closed - opened > 30.
         return cells
 
-    def _warn_of_column_as_value(self, attribute: Attribute, cells: pd.Series) -> None:
+    def _check_column_as_value(self, attribute: Attribute, cells: pd.Series) -> None:
         """Catch ``ship <> bill`` that was read without a table, and so with the word "bill"."""
         values = attribute.values
         are_columns = 0 < len(values) <= 3 and all(value in self.frame for value in values)
-        if are_columns and cells.notna().any() and not cells.isin(values).any():
-            warn(
-                f"the rules compare {attribute.name!r} with the word {values[0]!r}, which is also "
-                "a column. To compare the two columns, give the table to read_rules as data=."
-            )
+        if not are_columns or cells.isin(values).any():
+            return
+        message = (
+            f"the rules compare {attribute.name!r} with the word {values[0]!r}, which is also "
+            "a column. To compare the two columns, give the table to read_rules as data=."
+        )
+        # Where the two columns are never equal, it does not matter which was meant.
+        if any(cells.dropna().isin(self.frame[value]).any() for value in values):
+            if not attribute.loose:  # An old stored file goes on predicting as it did.
+                raise RulePruneError(message)
+            warn(message)
 
     def labels(self, schema: Schema) -> tuple[Ints, list[Hashable]]:
         if schema.classes not in self._labels:

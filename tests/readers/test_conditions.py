@@ -80,8 +80,8 @@ def test_typed_rules_have_the_same_power(text, read):
     assert_fire_as_in_duckdb(rules, [re.sub("/ ?usual", "/ nullif(usual, 0)", text)])
 
 
-def test_a_word_that_turns_out_to_be_a_column_is_warned_of(read):
-    with pytest.warns(rp.RulePruneWarning, match="also a column"):
+def test_a_word_that_turns_out_to_be_a_column_is_refused(read):
+    with pytest.raises(rp.RulePruneError, match="also a column"):
         read("IF ship <> bill THEN 1").predict(X)
     assert_fire_as_in_duckdb(read("IF ship <> (bill) THEN 1"), ["ship <> bill"])
 

@@ -119,6 +119,7 @@ def test_each_flag_column_is_a_rule(ending, oracle, read):
         "AS why FROM cases) WHERE why IS NOT NULL",
         POINTS + "SELECT id, 1 FROM scored WHERE score > 29",
         POINTS + "SELECT c.id, 1 FROM cases c LEFT JOIN scored s ON s.id = c.id WHERE score > 29",
+        "SELECT id, CASE WHEN new THEN 'BIG' ELSE 'ELSE' END reason FROM cases WHERE amount > 2",
         POINTS + "SELECT id, score >= 40 AS alert FROM scored",
         POINTS + "SELECT id, CASE WHEN score < 30 OR id < 9 THEN 0 ELSE 1 END FROM scored",
     ],
@@ -127,6 +128,20 @@ def test_each_flag_column_is_a_rule(ending, oracle, read):
 @pytest.mark.parametrize("data", [(X, y), None], ids=["table", "none"])
 def test_a_query_flags_the_rows_that_it_does_in_its_database(query, data, read):
     assert flagged(read(query, data=data, positive=1)) == list(map(bool, ran(query)))
+
+
+def test_flags_in_other_spellings_are_not_lost(read):
+    columns = [
+        "starts_with(email, 'a')",
+        "CAST(CASE WHEN tries > 2 THEN 1 ELSE 0 END AS BOOLEAN)",
+        "COALESCE(CASE WHEN amount > 9 THEN 1 END, 0)",
+        "CASE WHEN usual IS NULL THEN NULL WHEN new THEN 0 WHEN usual > 2 THEN 1 ELSE 0 END",
+    ]
+    query = "SELECT id, " + ", ".join(f"{each} AS f{at}" for at, each in enumerate(columns))
+    fired = read(f"{query} FROM cases").covers(X).toarray().T.tolist()
+    assert fired == [list(map(bool, ran(f"SELECT id, {each} FROM cases"))) for each in columns]
+    with pytest.raises(rp.InputError, match="may be a flag"):
+        read(f"{query}, sign(IF(new, 1, 0)) AS f9 FROM cases")
 
 
 def test_one_of_several_columns_is_chosen_by_its_index(read):
@@ -240,7 +255,7 @@ def test_columns_of_one_name_in_two_tables_stay_apart(read):
         ("CASE WHEN new THEN 'block' WHEN tries > 1 THEN 'VIP' END", "'VIP' may flag a row"),
         ("SELECT new AND tries > 1 AS busy, mcc = 1 AS whitelisted FROM t", "'whitelisted' may"),
         ("SELECT CASE WHEN new THEN 5 END + CASE WHEN tries > 1 THEN 5 END FROM t", "ELSE 0"),
-        ("SELECT CASE WHEN new THEN 5 ELSE 0 END + amount FROM t", "'amount' adds no fixed"),
+        ("SELECT CASE WHEN new THEN 5 ELSE 0 END + amount FROM t", "amount adds no fixed"),
         (POINTS + "SELECT CASE WHEN score > 9 THEN 'HIGH' ELSE 'LOW' END FROM scored", "cutoff="),
     ],
 )
@@ -278,14 +293,8 @@ def with_threshold(book, at, name, operator, value):
     rules = list(book)
     others = [each for each in rules[at].conditions if each.attribute != name]
     rules[at] = replace(rules[at], conditions=[*others, rp.Condition(name, operator, value)])
-    return rp.RuleSet(
-        rules,
-        book.schema,
-        default=book.default,
-        default_action=book.actions(X[:1].assign(email="", amount=0, tries=0))[0]
-        if book[0].action
-        else None,
-    )
+    otherwise = "allow" if book[0].action else None
+    return rp.RuleSet(rules, book.schema, default=book.default, default_action=otherwise)
 
 
 def written_like(book, folder):
@@ -314,9 +323,18 @@ def test_like_keeps_the_columns_of_dropped_flags(read, tmp_path):
     assert flagged(read(new)) == flagged(kept) == list(map(bool, ran(new)))
 
 
-def test_like_moves_a_cutoff(read, tmp_path):
+@pytest.mark.parametrize("places", [[0, 2, 3], [1, 4]])
+def test_like_moves_a_cutoff_and_keeps_bands_apart(places, read, tmp_path):
     book = read(POINTS + "SELECT id, 1 FROM scored WHERE score > 29")
-    kept = book[[0, 2, 3]].with_cutoff(40)
+    kept = book[places].with_cutoff(20)
     new = written_like(kept, tmp_path)
-    assert "score > 39" in new
+    assert "score > 19" in new
     assert flagged(read(new)) == flagged(kept) == list(map(bool, ran(new)))
+
+
+def test_like_takes_a_table_whose_booleans_are_words(read, tmp_path):
+    text = "CASE WHEN NOT new AND tries > 1 THEN 1 WHEN paid >= '2025-03-01' THEN 1 ELSE 0 END"
+    book = read(text, data=(X.astype({"new": str}), y))
+    assert written_like(with_threshold(book, 0, "tries", ">", 2), tmp_path) == text.replace(
+        "> 1", "> 2"
+    )

@@ -38,7 +38,10 @@ _SCOPE_OF_A_START = (
     "a row without points reaches the cut-off, so the rows outside the WHERE would be flagged. "
     "Leave the WHERE out."
 )
-_ALL_IS_WELL = re.compile(r"(?i)normal|clean|legit(?:imate)?|valid|not?[ _](?:fraud|suspicious)")
+_ALL_IS_WELL = re.compile(
+    r"(?i)normal|clean|legit(?:imate)?|valid"
+    r"|not?[ _](?:fraud|suspicious|risk|issue|reason|match|violation)"
+)
 _SIGNS = ("<", "<=", ">", ">=", "=")
 _ROUNDING = 1e-9  # Databases add decimals exactly, and floats may fall short by less than this.
 
@@ -133,10 +136,33 @@ class Books:
                 columns += filter(None, [self._column(item)])
             except ShapeError as error:
                 faults.append(ShapeError(*error.args, item))
+        self._refuse_unread_flags(step, columns, faults)
         if faults and not columns and not self._query.filters(step):
             self._report_all(faults[0].args[2])
             raise ShapeError(*faults[0].args[:2])
         return columns, faults
+
+    def _refuse_unread_flags(
+        self, step: Step, columns: list[Column], faults: list[ShapeError]
+    ) -> None:
+        """Refuse a column of tests that stands beside flags, and would be lost as a rule."""
+        used = {run for each in columns for run in self._query.uses(each.item)}
+        known = {
+            *used,
+            *(each.item.run for each in columns),
+            *(each.args[2].run for each in faults),
+        }
+        if len(columns) < 2 or any(each.flag is None or each.item.run in used for each in columns):
+            return
+        for item in self._query.outputs(step):
+            if item.run not in known and {"CASE", "IF", "IIF", "IFF"} & set(
+                self.script.key(item.run)
+            ):
+                raise ShapeError(
+                    item.run.start,
+                    f"{self.script.shown(item.run)!r} may be a flag like the others, but is not "
+                    "read as one. Write it as CASE WHEN ... THEN 1 ELSE 0 END, or leave it out.",
+                )
 
     def _report_all(self, item: Item) -> None:
         """List all that is wrong with a CASE, of which a result is no constant."""
@@ -497,8 +523,17 @@ class Books:
     def _list(self, branches: list[Branch], column: str, scope: str) -> Book:
         """Return the rules of a CASE, whose results are classes, actions or reason codes."""
         words = {str(each.result) for each in branches if each.result is not None}
-        are_codes = self._are_codes(branches, column)
-        if are_codes or are_actions(words, self._options):
+        are_codes = self._are_codes(branches, column, scope)
+        classes = Vocabulary(list(self._options.known_classes()))
+        are_no_classes = len(self._options.known_classes()) > 1 and all(
+            isinstance(each.result, str | None) and classes.find(each.result) < 0
+            for each in branches
+        )
+        if (
+            are_codes
+            or are_actions(words, self._options)
+            or (are_no_classes and self._passes(branches[-1].result))
+        ):
             return self._actions(branches, scope, are_codes)
         *rules, otherwise = branches
         # Where the CASE gives NULL, no later rule may fire, and neither may the ELSE.
@@ -529,17 +564,18 @@ class Books:
             return self._passes(label)
         return Vocabulary([self._options.positive]).find(label) < 0
 
-    def _are_codes(self, branches: list[Branch], column: str) -> bool:
+    def _are_codes(self, branches: list[Branch], column: str, scope: str) -> bool:
         """Tell whether a CASE gives the reason for a flag, and nothing where there is none."""
         options = self._options
         known = [*options.known_classes(), *filter(None, [options.positive])]
         words = [each.result for each in branches[:-1] if not self._passes(each.result)]
-        if not (known and words and self._passes(branches[-1].result)):
+        is_reason = bool(_OF_CODES.search(column))
+        if not (known and words and (self._passes(branches[-1].result) or (scope and is_reason))):
             return False
         if not all(isinstance(word, str) and Vocabulary(known).find(word) < 0 for word in words):
             return False
         unknown = [str(word) for word in words if self._meaning(word) is None]
-        are_named = bool(_OF_CODES.search(column)) or all(map(ID.fullmatch, unknown))
+        are_named = is_reason or all(map(ID.fullmatch, unknown))
         return bool(unknown) and are_named and not any(map(_may_pass, unknown))
 
     def _actions(self, branches: list[Branch], scope: str, are_codes: bool) -> Book:

@@ -78,7 +78,8 @@ class Rereader:
     """Reads conditions once more, with a schema in the place of the table."""
 
     def __init__(self, schema: Schema) -> None:
-        self.schema, kinds = schema, kinds_in(schema) or {"": None}
+        truths = {each.name: "boolean" for each in schema.attributes if truth_values(each)}
+        self.schema, kinds = schema, {"": None, **kinds_in(schema), **truths}
         # A schema knows less of dates than the table did, and more than a file without one.
         days = {name: "date" if kind == "timestamp" else kind for name, kind in kinds.items()}
         self.guesses = [kinds, days, dict.fromkeys(kinds)]
@@ -312,6 +313,9 @@ class Tests:
         values = [self.literal(value, kind) for value in test.values]
         is_truth = kind is str or (kind is bool and self._is("sqlite mysql"))
         if is_truth and not attribute.expression and (truths := truth_values(attribute)):
+            if self._by_name and len(test.values) == 1:  # As its owner would write it.
+                is_true = truths.get("true") == test.value
+                return f"{operand.text} {operator} {self.literal(is_true, bool)}"
             # The column may hold these words, or Booleans, which some databases keep as 1 and 0.
             text = call("CAST", Term("column", (), None, test.name), text="TEXT")
             operand = self._writer.value(call("LOWER", text))
@@ -336,7 +340,7 @@ class Tests:
         if time.is_duration:
             amounts = (f"{n:f}".rstrip("0").rstrip(".") + f" {u}" for u, n in time.parts.items())
             return f"{operand} {operator} INTERVAL '{' '.join(amounts)}'"
-        if self._is("sqlite") or (self._is("duckdb") and not attribute.expression):
+        if self._is("sqlite") or (self._is("duckdb") and not (attribute.expression or self._by_name)):
             return _test_of_any_date(operand, operator, time)
         moment = constant(time.moment.isoformat(" "), "timestamp")
         if time.microseconds % (DAY * 10**6) == 0:

@@ -181,10 +181,12 @@ class Query:
                     raise script.fault(at - 1, "the WITH is followed by no SELECT. Add that.")
             run = range(at, run.stop)
         first, *others = script.split(run, "UNION")
+        if not all(others):
+            raise script.fault(run[-1], "a UNION is followed by no SELECT. Add that.")
         if others:
             arms = [
                 first,
-                *(arm[script.words[arm[0]] in ("ALL", "DISTINCT") :] for arm in others if arm),
+                *(arm[script.words[arm[0]] in ("ALL", "DISTINCT") :] for arm in others),
             ]
             return Step(run.start, arms=[self._query(arm, named) for arm in arms])
         if not run or script.words[run[0]] != "SELECT":

@@ -85,13 +85,15 @@ class Editor:
         for rule, at in zip(self._rules, places, strict=True):
             if at is not None:
                 edits += self._thresholds(rule, book.branches[at])
-                edits += self._points(rule, book.parsed.rules[at], book.branches[at])
+                edits += self._points(rule, book.branches[at])
         added = [rule for rule, at in zip(self._rules, places, strict=True) if at is None]
         return [*edits, *self._added(added), *self._cutoffs()]
 
     def _dropped(self, branch: Branch, places: list[int | None]) -> list[Edit]:
         """Take a branch out or, if its CASE would be left empty, switch it off."""
         script = self._script
+        if branch.guards_later:  # Its rows must not fall to the next band.
+            return [(*script.span(branch.place), _number(branch.scale[1]))]
         kept = [self._book.branches[at].whole for at in places if at is not None]
         if (
             branch.whole
@@ -139,13 +141,14 @@ class Editor:
                     edits.append((start + same[rank][0], start + same[rank][1], now))
         return edits or [(start, end, new)]
 
-    def _points(self, rule: Rule, parsed: ParsedRule, branch: Branch) -> list[Edit]:
+    def _points(self, rule: Rule, branch: Branch) -> list[Edit]:
         if self._rules.policy not in ("points", "sum"):
             return []
         points = _points_of(rule, self._rules)
         if points == branch.result or not branch.place:
             return []
-        return [(*self._script.span(branch.place), _number(points))]
+        factor, base = branch.scale
+        return [(*self._script.span(branch.place), _number(round(base + points / factor, 12)))]
 
     def _cutoffs(self) -> list[Edit]:
         parsed, policy, script = self._book.parsed, packed(self._rules).policy, self._script
@@ -217,7 +220,7 @@ def _check(rules: RuleSet, text: str, places: list[int | None]) -> None:
             if policy.ranked
             else branch.result == _points_of(rule, rules)
         )
-        return does_alike and words.read() == rule
+        return does_alike and words.edited() == (parsed.meta or {})["condition"]
 
     def is_same(book: Book) -> bool:
         parsed = book.parsed

@@ -9,9 +9,24 @@ from ruleprune.io.rules.sql.query import Item, Query
 from ruleprune.io.rules.typed.tokens import literal
 
 _SIGNS = ("=", "<>", "!=", "<", "<=", ">", ">=", "==", "<=>")
-_PREDICATES = (*_SIGNS, "AND", "OR", "NOT", "IN", "IS", "LIKE", "ILIKE", "BETWEEN")
+_PREDICATES = (
+    *_SIGNS,
+    "AND",
+    "OR",
+    "NOT",
+    "IN",
+    "IS",
+    "LIKE",
+    "ILIKE",
+    "BETWEEN",
+    "~",
+    "RLIKE",
+    "REGEXP",
+)
 _YES, _NO = ("1", "true", "y", "yes", "t"), ("0", "false", "n", "no", "f", "", "none")
 _JOINING = ("CONCAT", "CONCAT_WS", "ARRAY_TO_STRING", "ARRAY_CONSTRUCT_COMPACT", "ARRAY")
+_TESTING = re.compile(r"(STARTS|ENDS)_?WITH|CONTAINS|REGEXP_(LIKE|CONTAINS|MATCHES|FULL_MATCH)")
+_WHOLE_TYPES = re.compile(r"BIT|BOOL(EAN)?|(TINY|SMALL|BIG)?INT(EGER|64)?")
 _SWITCHED_OFF = ("'1", "=", "'0", "AND")
 
 
@@ -33,6 +48,8 @@ class Branch(NamedTuple):
     test: Item | None = None
     place: range = range(0)
     whole: range = range(0)
+    scale: tuple[float, float] = (1, 0)  # In a sum: its points are (result - second) * first.
+    guards_later: bool = False
     is_nested: bool = False  # Its condition is more than its `test`.
 
 
@@ -59,6 +76,17 @@ def not_true(condition: str) -> str:
 def is_no(result: Hashable) -> bool:
     """Tell whether a result says that a flag is not raised."""
     return str(result).lower() in _NO
+
+
+def _after_passes(branches: list[Branch]) -> list[Branch]:
+    """Return the branches that raise a flag, each only where no earlier one has lowered it."""
+    raising, guards = [], list[str]()
+    for each in branches:
+        if is_no(each.result):
+            guards.append(not_true(each.condition))
+        else:
+            raising.append(each._replace(condition=joined(each.condition, *guards)))
+    return raising
 
 
 class Shapes:
@@ -131,6 +159,8 @@ class Shapes:
         made = self._query.made_by(item)
         run, step = script.bare((made or item).run), (made or item).step
         name, arguments = script.call(run)
+        if name == "CAST" and _WHOLE_TYPES.fullmatch(script.words[run[-2]]):  # As for a BIT.
+            return self.branches(item._replace(run=script.split(arguments[0], "AS")[0]), within)
         if name in ("IF", "IIF", "IFF") and len(arguments) == 3:
             rows = [
                 (run.start, arguments[0], arguments[1], range(0)),
@@ -213,6 +243,7 @@ class Shapes:
             run = arguments[0]
         run = script.bare(run)
         is_test = any(script.outermost(run, *_PREDICATES)) and script.words[run[0]] != "SELECT"
+        is_test = is_test or bool(_TESTING.fullmatch(script.call(run)[0]))
         return item._replace(run=run) if is_test else None
 
     def flag(self, item: Item) -> list[Branch] | None:
@@ -226,6 +257,9 @@ class Shapes:
                 if all(p is not None for p in parts)
                 else None
             )
+        inner, fill = self._without_gaps(item)
+        if fill == 0:
+            return self.flag(inner._replace(name=item.name))
         if test := self.as_condition(item):
             if script.key(test.run[:4]) == _SWITCHED_OFF and script.is_enclosed(test.run[4:]):
                 return []
@@ -235,8 +269,9 @@ class Shapes:
             *rules, otherwise = self.branches(item) or [Branch(0, "", 1)]
         except ShapeError:
             return None
+        rules = _after_passes(rules)
         results = {each.result for each in rules}
-        if len(results) > 1 or not is_no(otherwise.result) or any(map(is_no, results)):
+        if len(results) > 1 or not is_no(otherwise.result):
             return None
         if not all(isinstance(each, str) or str(each).lower() in _YES for each in results):
             return None
@@ -302,12 +337,14 @@ class Shapes:
             base, earlier = float(otherwise.result), list[str]()  # type: ignore[arg-type]
             start += factor * base
             scoring = []
-            for each in rules:
+            for at, each in enumerate(rules):
                 # Of one CASE, only the first branch that holds counts.
                 if gain := round(factor * (float(each.result) - base), 12):  # type: ignore[arg-type]
                     condition = joined(each.condition, *map(not_true, earlier))
-                    whole = each.whole if len(rules) > 1 and each is rules[-1] else range(0)
-                    scoring.append(each._replace(condition=condition, result=gain, whole=whole))
+                    guards = any(later.result != base for later in rules[at + 1 :])
+                    scoring.append(
+                        each._replace(condition=condition, result=gain, scale=(factor, base), guards_later=guards)
+                    )
                 earlier.append(each.condition)
             branches += self._named(scoring, term)
         return Points(branches, start)
@@ -374,8 +411,11 @@ class Shapes:
         if branches is None and (test := self.as_condition(inner)) and fill == 0:
             branches = [Branch(term.run.start, self.condition(test), 1, "", test), Branch(0, "", 0)]
         if branches is None:
+            shown += (
+                "" if not self.as_condition(inner) else ", which is NULL where a value is missing,"
+            )
             remedy = "Write it as CASE WHEN ... THEN 10 ELSE 0 END."
-            raise ShapeError(term.run.start, f"{shown!r} adds no fixed points. {remedy}")
+            raise ShapeError(term.run.start, f"{shown} adds no fixed points. {remedy}")
         branches = [
             each._replace(result=fill) if each.result is None else each for each in branches
         ]
