@@ -113,6 +113,8 @@ class Conditions:
             c, d = c.removeprefix("TIMESTAMP "), d.removeprefix("TIMESTAMP ")
         # How text is ordered is a setting of each column.
         sign = rng.choice(["=", "<>"] if kind == "S" else ["=", "<>", "<", "<=", ">", ">="])
+        if "date_trunc" in a:  # DuckDB 1.5 takes <> beside it to hold on NULL too.
+            return f"{a} {rng.choice(['<', '>='])} {c}"
         tests = [f"{a} {sign} {c}", f"{c} {sign} {a}", f"{a} NOT IN ({c}, {d})"]
         if kind in "INS":
             tests.append(f"{a} {sign} {self._value(kind, depth)}")

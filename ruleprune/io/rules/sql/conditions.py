@@ -340,7 +340,9 @@ class Tests:
         if time.is_duration:
             amounts = (f"{n:f}".rstrip("0").rstrip(".") + f" {u}" for u, n in time.parts.items())
             return f"{operand} {operator} INTERVAL '{' '.join(amounts)}'"
-        if self._is("sqlite") or (self._is("duckdb") and not (attribute.expression or self._by_name)):
+        if self._is("sqlite") or (
+            self._is("duckdb") and not (attribute.expression or self._by_name)
+        ):
             return _test_of_any_date(operand, operator, time)
         moment = constant(time.moment.isoformat(" "), "timestamp")
         if time.microseconds % (DAY * 10**6) == 0:

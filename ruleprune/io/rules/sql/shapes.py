@@ -343,7 +343,12 @@ class Shapes:
                     condition = joined(each.condition, *map(not_true, earlier))
                     guards = any(later.result != base for later in rules[at + 1 :])
                     scoring.append(
-                        each._replace(condition=condition, result=gain, scale=(factor, base), guards_later=guards)
+                        each._replace(
+                            condition=condition,
+                            result=gain,
+                            scale=(factor, base),
+                            guards_later=guards,
+                        )
                     )
                 earlier.append(each.condition)
             branches += self._named(scoring, term)
