@@ -405,7 +405,8 @@ def encode_column(attribute: Attribute, column: pd.Series) -> Floats:
         return _numbers(attribute, column)
     codes, values = _codes(column)
     positions = [attribute.find(value) for value in values]
-    if mistaken := _other_case(values, positions, attribute.values):
+    # What an expression makes of text is its author's own doing.
+    if not attribute.expression and (mistaken := _other_case(values, positions, attribute.values)):
         warn(
             f"the column {attribute.name!r} holds {mistaken[0]!r}, where the rules know "
             f"{mistaken[1]!r}. It counts as another value; spell the two alike if it is not."

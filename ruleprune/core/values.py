@@ -79,5 +79,5 @@ class Vocabulary:
 
     @cached_property
     def _are_truths(self) -> bool:
-        """Whether the values are a Boolean's two, which programs spell True, TRUE and true."""
-        return len(self._exact) == 2 and set(self._by_spelling) == {"true", "false"}
+        """Whether the values are a Boolean's, which programs spell True, TRUE and true."""
+        return len(self._exact) == len(self._by_spelling.keys() & {"true", "false"})

@@ -49,11 +49,12 @@ OF_DIALECTS = {
         "extract(year FROM age(t, v)); round(x::numeric, 1); greatest(N, N); log(abs(N) + 1); "
         "(n::float / 2); (n::numeric / 4); (floor(I) / 2); (N ^ 2); trunc(net, 1)",
         "S": "left(S, 1); right(S, 2); (S || S); concat(S, S); split_part(S, 'b', 1); "
-        "substring(S FROM 2 FOR 1)",
+        "substring(S FROM 2 FOR 1); to_char(T, 'YYYY-MM')",
         "D": "t::date; (D + 1)",
         "T": "(T + INTERVAL '1 day 2 hours'); date_trunc('month', t); (T - INTERVAL '1 month')",
         "K": "S ILIKE 'AB%'; S IS DISTINCT FROM S; t - v > INTERVAL '30 days'; S ~ '^a.$'; "
-        "S ~* 'B'; starts_with(S, 'a')",
+        "S ~* 'B'; starts_with(S, 'a'); n = ANY(ARRAY[1, 7]); n <> ALL(ARRAY[1, 7]); "
+        "s LIKE ANY(ARRAY['a_', '%c']); (n, m) IN ((1, 2), (7, 7))",
     },
     "sqlite": {
         "I": "instr(S, 'b'); CAST(N AS INTEGER); (I / I); CAST(S AS INTEGER); (x % 2); "
@@ -63,8 +64,8 @@ OF_DIALECTS = {
         "(julianday(T) - julianday(T)); "
         "CAST(I AS REAL); ifnull(y, 0.5)",
         "S": "(S || S); substr(S, -2); strftime('%H', T); strftime('%Y-%m', T)",
-        "D": "date(T); date(T, '+1 day')",
-        "K": "S IS S; n; S GLOB 'a?*'; S GLOB '[a-e]'",
+        "D": "date(T); date(T, '+1 day'); date(T, '+1 month'); date(T, 'start of month')",
+        "K": "S IS S; s = 'ab' COLLATE NOCASE; n; S GLOB 'a?*'; S GLOB '[a-e]'",
     },
     "mysql": {
         "I": f"{PARTS}; hour(t); weekday(T); datediff(T, T); timestampdiff(MINUTE, t, v); "
@@ -72,7 +73,8 @@ OF_DIALECTS = {
         "(I DIV 2); locate('b', S); char_length(S); CAST(N AS SIGNED); (K); if(K, 1, I)",
         "N": "(N / N); round(N, 1); greatest(N, N); log(N); log10(N); sqrt(N); (x % 2); "
         "truncate(net, 1); ifnull(y, 0.5); CAST(x AS DECIMAL(9, 1))",
-        "S": "left(S, 1); right(S, 2); concat(S, S); substr(S, -2); dayname(T)",
+        "S": "left(S, 1); right(S, 2); concat(S, S); substr(S, -2); dayname(T); "
+        "substring_index(S, 'b', -1); date_format(t, '%H:%i')",
         "D": "date(T); last_day(T)",
         "T": "date_add(T, INTERVAL 1 DAY); (t - INTERVAL 90 MINUTE); (T + INTERVAL 1 MONTH)",
         "K": "S <=> S; n; S REGEXP '^a'; BINARY s = 'ab'; s = 12; n / 3 = 0.3333; "

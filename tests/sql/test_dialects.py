@@ -216,9 +216,20 @@ def test_columns_keep_their_types(has_table, tmp_path):
     assert book.covers(table).toarray().T.tolist() == [[1, 1, 0], [0, 1, 0], [1, 0, 0], [0, 1, 0]]
 
 
-def test_a_difference_of_dates_is_in_days_without_a_table_too(engine, tmp_path):
-    book = book_of(["d - e > 30"], tmp_path)
-    assert runners.in_engine(engine, book, X, tmp_path) == book.predict(X).tolist()
+@pytest.mark.parametrize("condition", ["d - e > 30", "d + 30 < e", "n >= m - 2"])
+def test_dates_count_in_days_without_a_table_too(condition, engine, tmp_path):
+    book = book_of([condition], tmp_path)
+    expected = book.predict(X).tolist()
+    assert runners.in_engine(engine, book, X, tmp_path) == expected
+    assert runners.in_python(book, X, tmp_path) == expected
+
+
+def test_types_tell_the_meaning_without_a_table_too(engine, tmp_path):
+    conditions = ["s = u", "n / nullif(m, 0) > 2.3333", "t > '2025-03-01'"]
+    conditions += ["round(n + 25, -1) = 30"] * (engine.dialect != "sqlite")
+    book = query_of(conditions, tmp_path, dialect=engine.dialect)
+    engine.load(X)
+    assert book.covers(X).toarray().T.tolist() == list(map(engine.selected, conditions))
 
 
 def test_size_grows_with_the_rule_or_stops_at_a_limit(tmp_path):

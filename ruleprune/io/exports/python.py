@@ -13,6 +13,8 @@ from ruleprune.core.policies import Mean, Points, Sum
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import Attribute
 from ruleprune.core.times import TIMES, Time
+from ruleprune.core.values import is_number
+from ruleprune.io.numerals import is_numeral
 from ruleprune.io.programs import (
     TOP_REASONS,
     Output,
@@ -34,6 +36,7 @@ MISSING = float("nan")
 NUMERIC = {numeric}
 NOMINAL = {nominal}
 BOOLEAN = {boolean}
+SAME = {same}  # Numbers, and the text that spells them.
 {helpers}
 
 def _cell(name, value):
@@ -44,6 +47,7 @@ def _cell(name, value):
         return MISSING
     if name in NUMERIC:
         return {number}(value) if str(value).strip() else MISSING
+    value = SAME[name].get(value, value) if name in SAME else value
     return BOOLEAN[name].get(str(value).lower(), value) if name in BOOLEAN else value
 
 
@@ -116,19 +120,30 @@ def dump(rules: RuleSet, output: str | None = None, positive: Hashable | None = 
     imports += "from math import exp\n" * (
         isinstance(arrays.policy, Sum) and rules.link != "identity"
     )
-    is_number = wanted.name == "class" and not rules.classes
+    gives_number = wanted.name == "class" and not rules.classes
     return _MODULE.format(
         summary=summary(packed(rules)).replace("\\", "\\\\").replace('"', '\\"'),
         imports=imports and f"\n{imports}",
-        result=_RESULTS["number" if is_number else wanted.name],
+        result=_RESULTS["number" if gives_number else wanted.name],
         derivation=derivation,
         numeric=[each.name for each in used if each.kind == "numeric"],
         nominal=[each.name for each in used if each.kind != "numeric"],
         boolean=_literal({each.name: truth_values(each) for each in used if truth_values(each)}),
+        same=_literal({each.name: same for each in used if (same := _other_spellings(each))}),
         helpers=_SECONDS * has_times + helpers,
         number="seconds" if has_times else "float",
         statements="\n".join(f"    {statement}" for statement in statements),
     )
+
+
+def _other_spellings(attribute: Attribute) -> dict[Hashable, Hashable]:
+    """Return the numbers that `predict` takes for an attribute's texts, and the reverse."""
+    others: list[Hashable] = [str(each) for each in attribute.values if is_number(each)]
+    others += [
+        float(each) for each in attribute.values if isinstance(each, str) and is_numeral(each)
+    ]
+    places = {each: attribute.find(each) for each in others if each not in attribute.values}
+    return {each: attribute.values[at] for each, at in places.items() if at >= 0}
 
 
 def _writer(output: Output) -> Callable[[PackedRules, list[str], Output], list[str]]:

@@ -32,7 +32,7 @@ from ruleprune.core.times import DAY, to_seconds
 from ruleprune.core.values import is_number, plain
 from ruleprune.errors import InputError, LimitError, RulePruneError, suggestion
 from ruleprune.io.sql.dialects import DIALECTS, DUCKDB, PLAIN, Dialect, find_dialect
-from ruleprune.io.sql.reading import MOMENT, SIGNS, Reader, mark_units
+from ruleprune.io.sql.reading import MOMENT, SIGNS, Reader, mark_units, without_lists
 from ruleprune.io.sql.terms import DATES, NUMBERS, Kinds, Term, kind_of_cells
 from ruleprune.io.sql.writing import Writer
 
@@ -91,6 +91,8 @@ class Translator:
         if query := tree.find(exp.Query, exp.Dot):
             raise expressions.not_allowed(query, self.grammar)
         mark_units(tree)
+        if tree.find(exp.Array, exp.Tuple):
+            tree = tree.transform(without_lists)
         for column in list(tree.find_all(exp.Column, bfs=False)):
             column.replace(self._resolved(column))
         self._is_guarded = len(self._dialects) > 1 and _guards_its_divisors(tree)

@@ -239,6 +239,8 @@ FUNCTIONS = [
     ("endswith(s, t)", "ends_with(s, t)", "snowflake spark plain"),
     ("split_part(s, t, x)", "split_part(s, t, x)", "duckdb postgres"),
     ("split_part(s, t, p)", "split_part(s, t, p)", "snowflake spark"),
+    ("substring_index(s, t, 1)", "split_part(s, t, 1)", "mysql spark"),
+    ("substring_index(s, t, -1)", "split_part(s, t, -1)", "mysql spark"),
     # Dates.
     *(
         (f"{name}(d)", f"{name}(d)", "duckdb mysql snowflake spark")
@@ -278,6 +280,18 @@ FUNCTIONS = [
     *(
         (f"strftime('{form}', d)", f"strftime(d, '{form}')", "sqlite")
         for form in ("%Y", "%m", "%d", "%H", "%M", "%S", "%w", "%j", "%H:%M", "%Y-%m", "%Y-%m-%d")
+    ),
+    *(
+        row
+        for form, mysql, others in (
+            *(("%Y", "%Y", "YYYY"), ("%m", "%m", "MM"), ("%d", "%d", "DD"), ("%H", "%H", "HH24")),
+            *(("%Y-%m", "%Y-%m", "YYYY-MM"), ("%Y-%m-%d", "%Y-%m-%d", "YYYY-MM-DD")),
+            ("%H:%M", "%H:%i", "HH24:MI"),
+        )
+        for row in (
+            (f"date_format(d, '{mysql}')", f"strftime(d, '{form}')", "mysql"),
+            (f"to_char(d, '{others}')", f"strftime(d, '{form}')", "postgres snowflake oracle"),
+        )
     ),
     ("datediff(e, d)", "date_diff('day', d, e)", "mysql spark"),
     ("date_add(d, i)", "d + i", "duckdb mysql bigquery"),

@@ -53,11 +53,13 @@ def moment(value):
     return time.astimezone(timezone.utc).replace(tzinfo=None) if time.tzinfo else time
 
 
-def minus(a, b):
-    """Subtract numbers, or give the days between two dates."""
-    if re.match(r"\\d{4}-\\d\\d-", str(a)):
-        return known(lambda a, b: (a - b) / timedelta(1), moment(a), moment(b))
-    return known(lambda a, b: a - b, number(a), number(b))
+def plus(a, b, sign):
+    """Add or subtract numbers, days to a date, or a date from a date."""
+    if not re.match(r"\\d{4}-\\d\\d-", str(a)):
+        return known(lambda a, b: a + sign * b, number(a), number(b))
+    if re.match(r"\\d{4}-\\d\\d-", str(b)):
+        return (moment(a) - moment(b)) / timedelta(1)
+    return known(lambda b: moment(a) + timedelta(sign * float(b)), number(b))
 
 
 def whole(function, a):
@@ -165,6 +167,7 @@ _OF_OTHERS = {
     "STRPOS": "a.find(b) + 1",
     "REGEXP_MATCHES": "bool(re.search(b, a, re.ASCII))",
     "EPOCH duration": "a.total_seconds()",
+    "TYPEOF": "{int: 'BIGINT', float: 'DOUBLE'}.get(type(number(a)), '')",
     "CAST TEXT": "str(a)",
     "CAST BOOLEAN": "str(a).lower() not in ('false', 'f', 'no', 'n', '0', '0.0')",
     **{f"DATE_ADD {unit}": f"a + timedelta(seconds=float(b) * {n})" for unit, n in SECONDS.items()},
@@ -199,7 +202,7 @@ def _source(term: Term) -> str:
     if op in _VARIADIC:
         return f"{_VARIADIC[op]}({', '.join(sources)})"
     if op == "IS NULL":
-        return f"({sources[0]} is MISSING)"
+        return "False" if args[0].is_constant else f"({sources[0]} is MISSING)"
     if op == "CASE":
         pairs = zip(sources[:-1:2], sources[1::2], strict=True)
         return (
@@ -211,8 +214,8 @@ def _source(term: Term) -> str:
     if op == "IN":
         tests = f"(known(lambda a, b: a == b, a, b) for b in [{', '.join(sources[1:])}])"
         return f"(lambda a: some(*{tests}))({sources[0]})"
-    if op == "-" and {each.kind for each in args} == {None}:
-        return f"minus({', '.join(sources)})"
+    if op in ("+", "-") and args[0].kind is None:
+        return f"plus({', '.join(sources)}, {op}1)"
     if op == "CAST" and term.kind == "text" and args[0].kind == "date":
         return f"known(lambda a: str(a)[:10], {sources[0]})"
     if op == "LIKE":

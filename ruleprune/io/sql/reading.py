@@ -114,12 +114,12 @@ class Reader:
     def sides(self, nodes: Sequence[Tree], sign: str) -> list[Term]:
         """Return the sides of a comparison as the database compares them."""
         as_duration = any(isinstance(each.unnest(), exp.Interval) for each in nodes)
+        if self._is("sqlite") and any(map(_has_no_case, nodes)):
+            bare = (each.this if _has_no_case(each) else each for each in nodes)
+            return [self._listed("lower", [self.term(each)]) for each in bare]
         terms = [self.term(each, as_duration) for each in nodes]
         if digits := self.dialect.quotient_digits:
-            terms = [
-                call("ROUND", each, constant(digits)) if _is_exact_quotient(node, each) else each
-                for node, each in zip(nodes, terms, strict=True)
-            ]
+            terms = [_as_quotient(*pair, digits) for pair in zip(nodes, terms, strict=True)]
         try:
             return self._compared(terms, sign)
         except UnsupportedError as error:
@@ -248,6 +248,9 @@ class Reader:
         if "duration" in kinds:
             return _scaled(op, x, y)
         x, y = self._numeric(x), self._numeric(y)
+        takes_no_dates = self.dialect.dates_are_text or (self._is("mysql") and self.dialect.folding)
+        if op in ("+", "-") and x.kind is None and x.op == "column" and takes_no_dates:
+            x = call("*", x, constant(1))  # This fails if the column turns out to hold dates.
         if op == "POWER":
             return self._power(x, y)
         if op in ("/", "//", "%"):
@@ -295,6 +298,10 @@ class Reader:
             scale = 10 ** abs(int(places))
             template = f"CAST(x {up} {scale} AS BIGINT) {down} {scale}"
             rounded = self.expand(template if places else "CAST(x AS BIGINT)", x=x)
+            if x.kind is None and places < 0:  # A whole number would be divided as a float.
+                rounded = call(
+                    "CASE", _is_float(x), rounded, call("ROUND", x, constant(int(places)))
+                )
             return call("CAST", rounded, text="DOUBLE")
         if x.kind not in EXACT and places and self._is("postgres spark oracle sqlite"):
             x = call("CAST", x, text=_ANY_DECIMAL)  # They round the digits that are printed.
@@ -312,7 +319,7 @@ class Reader:
             if sign not in ("=", "<>"):
                 return call(sign, a, b)
             # Without a table, the two may be text or not.
-            f, g = (self._folded(call("CAST", each, text="TEXT")) for each in (a, b))
+            f, g = (self._folded(call("RTRIM", _as_text(each), constant(" "))) for each in (a, b))
             same = call("OR", call("=", a, b), call("=", f, g))
             return same if sign == "=" else call("NOT", same)
         return call(sign, a, b)
@@ -324,6 +331,12 @@ class Reader:
         if kinds & set(DATES) or (is_dated and variable):
             if kinds & set(NUMBERS):
                 raise UnsupportedError("compares a date with a number. Write it as '2024-01-31'.")
+            if self.dialect.dates_are_text and variable == {None} and sign not in (">=", "<"):
+                # Whether midnight is after its date depends on how the column is spelt.
+                return [
+                    each._replace(kind="text") if each.is_constant else _as_text(each)
+                    for each in terms
+                ]
             dates = list(map(self._date, terms))
             if self.dialect.dates_are_text and "timestamp" in variable:
                 return [_before_midnight(each, sign) for each in dates]
@@ -513,7 +526,7 @@ class Reader:
         if x.kind == "integer":
             return x
         if x.kind != "text" and self._is("sqlite tsql spark"):
-            x = call("TRUNC", x if x.kind or op == "CAST" else call(op, x, text="DOUBLE"))
+            x = call("TRUNC", x if x.kind else call(op, x, text="DOUBLE"))
         elif x.kind == "decimal" or self._is("snowflake bigquery oracle"):
             x = call("ROUND", x if x.kind in NUMBERS else call(op, x, text="DOUBLE"))
         return call(op, x, text="BIGINT")
@@ -582,6 +595,17 @@ class Reader:
         if self.dialect == DUCKDB and not self._bound:
             return _span(d, e)
         return call("/", call("ELAPSED", e, d), constant(SECONDS["day"]))
+
+    def _modified(self, d: Term, step: str) -> Term:
+        """Apply a modifier of SQLite's, by which 31 January and a month is 3 March."""
+        if step in ("start of day", "start of month", "start of year"):
+            return call("DATE_TRUNC", d, text=step.split()[-1])
+        if not re.fullmatch(r"[-+]?\d+ (year|month|day|hour|minute|second)s?", step):
+            raise UnsupportedError
+        if (interval := _amounts(step)).text in SECONDS:
+            return _moved(d, interval, "+")
+        template = "d - INTERVAL (day(d) - 1) DAY + i + INTERVAL (day(d) - 1) DAY"
+        return self.expand(template, d=d, i=interval)
 
     def _part(self, u: str, a: Term) -> Term:
         unit = UNITS.get(u, u)
@@ -669,9 +693,7 @@ class Reader:
             case "epoch", [a] if self._is("duckdb"):
                 return seconds(a) if a.kind == "duration" else call("EPOCH", self._date(a))
             case "date" | "datetime", [d, step] if self._is("sqlite") and step.is_constant:
-                if not re.fullmatch(r"[-+]?\d+ (day|hour|minute|second)s?", step.text):
-                    raise UnsupportedError
-                return self._listed(name, [_moved(self._date(d), _amounts(step.text), "+")])
+                return self._listed(name, [self._modified(self._date(d), step.text)])
             case "datename", [u, d] if self._is("tsql") and u.text.lower() in ("dw", "weekday"):
                 return call("DAYNAME", self._date(d))
             case _, [text, pattern] if name in _MATCHES and self._is(_MATCHES[name]):
@@ -802,9 +824,56 @@ def _as_call(node: Tree) -> tuple[str, list[Tree]]:
     return name, [node.args[part] for part in parts if node.args.get(part)]
 
 
-def _is_exact_quotient(node: Tree, term: Term) -> bool:
-    is_quotient = isinstance(node.unnest(), exp.Div) and term.op == "/"
-    return is_quotient and term.args[0].kind == "integer" and term.args[1].kind in EXACT
+def _as_quotient(node: Tree, term: Term, digits: int) -> Term:
+    """Round a quotient of whole numbers that is compared, and leave any other term."""
+    if not (isinstance(node.unnest(), exp.Div) and term.op == "/"):
+        return term
+    x, y = term.args
+    if x.kind not in ("integer", None) or y.kind not in (*EXACT, None):
+        return term
+    rounded = call("ROUND", term, constant(digits))
+    if x.kind and y.kind:
+        return rounded
+    is_whole = call("=", call("TYPEOF", x), constant("BIGINT"))
+    return call("CASE", call("AND", is_whole, call("NOT", _is_float(y))), rounded, term)
+
+
+def _is_float(x: Term) -> Term:
+    """Return the test of a column's type, where no table has told it."""
+    return call("IN", call("TYPEOF", x), constant("DOUBLE"), constant("FLOAT"))
+
+
+def _has_no_case(node: Tree) -> bool:
+    return isinstance(node, exp.Collate) and node.expression.name.upper() == "NOCASE"
+
+
+def without_lists(node: Tree) -> Tree:
+    """Spell out ``x = ANY(ARRAY[...])``, ``LIKE ANY (...)`` and ``(a, b) IN (...)``."""
+    if isinstance(node, exp.In) and isinstance(node.this, exp.Tuple):
+        columns, rows = node.this.expressions, [each.expressions for each in node.expressions]
+        if rows and all(len(row) == len(columns) for row in rows):
+            tests = (
+                exp.and_(*(a.eq(b) for a, b in zip(columns, row, strict=True))) for row in rows
+            )
+            return exp.paren(exp.or_(*tests))
+    quantifier = node.args.get("expression")
+    if (
+        isinstance(quantifier, exp.Anonymous)
+        and quantifier.name.upper() == "ALL"
+        and quantifier.expressions
+    ):
+        quantifier = exp.All(this=quantifier.expressions[0].copy())
+    is_test = type(node) in SIGNS or isinstance(node, exp.Like | exp.ILike)
+    if not (is_test and isinstance(quantifier, exp.Any | exp.All)):
+        return node
+    listed = quantifier.this.unnest()
+    if not (isinstance(listed, exp.Array | exp.Tuple) and listed.expressions):
+        return node
+    each = (
+        type(node)(**node.args | {"this": node.this.copy(), "expression": v})
+        for v in listed.copy().expressions
+    )
+    return exp.paren((exp.or_ if isinstance(quantifier, exp.Any) else exp.and_)(*each))
 
 
 def _is_in_year(argument: Tree) -> bool:

@@ -142,6 +142,10 @@ _SPELLINGS: dict[str, dict[str, str]] = {
         "tsql": f"REPLACE({{0}} {_TSQL_ORDER}, {{1}}, {{2}})",
         "all but oracle": "REPLACE({0}, {1}, {2})",
     },
+    "STRIP_ACCENTS": {
+        "postgres": r"REGEXP_REPLACE(NORMALIZE({0}, NFD), '[\u0300-\u036f]', '', 'g')",
+        "bigquery": r"REGEXP_REPLACE(NORMALIZE({0}, NFD), r'\pM', '')",
+    },
     "TRANSLATE": {"postgres snowflake bigquery spark": "TRANSLATE({0}, {1}, {2})"},
     "REVERSE": {"postgres mysql tsql snowflake bigquery spark": "REVERSE({0})"},
     "SPLIT_PART": {"postgres snowflake spark": "SPLIT_PART({0}, {1}, {2})"},
@@ -360,6 +364,11 @@ def rewritten(term: Term) -> Term:
         return _CORE.expand(f"round(a {up} {scale}) {down} {scale}", a=args[0])
     if op in _TRIMS and len(args) == 1:
         return call(op, *args, constant(_SPACES))
+    if op == "TYPEOF":
+        raise UnsupportedError("what depends on a column's type, without the table (data=)")
+    if op == "STRFTIME" and (parts := re.split("([-: ])", args[-1].text))[1:]:
+        pieces = [call(op, args[0], constant(p)) if "%" in p else constant(p) for p in parts]
+        return reduce(lambda a, b: call("||", a, b), pieces)
     if op == "STRIP_ACCENTS":
         raise UnsupportedError("a comparison that ignores accents, as MySQL's do")
     if op == "DATE_ADD" and term.text in ("month", "second"):
@@ -584,6 +593,11 @@ class Writer:
             left, right = (self.value(each).within(_ATOM) for each in args)
             test = f"{left} LIKE '____-__-__%'"
             return Written(f"CASE WHEN {test} THEN {days.text} ELSE {left} - {right} END")
+        if op in SIGNS and self._is("sqlite mysql") and (either := _as_days_or_numbers(term)):
+            days, (one, other) = self._write(either), map(self.value, args)
+            test = f"{self.value(either.args[0].args[1]).within(_ATOM)} LIKE '____-__-__%'"
+            plain = f"{one.within(_COMPARED + 1)} {op} {other.within(_COMPARED + 1)}"
+            return Written(f"CASE WHEN {test} THEN {days.text} ELSE {plain} END")
         if op == "CAST":
             return self._cast(term)
         if op == "NULLIF" and term.kind == "text" and self.dialect.folding:
@@ -610,6 +624,8 @@ class Writer:
             truth = _CORE.expand(f"{word} NOT IN ('false', 'f', 'no', 'n', '0', '0.0')", a=a)
             return self._write(truth)
         if term.kind == "integer" and not is_whole(a) and self._is("all but postgres"):
+            if self._is("mysql") and a.kind in ("number", None):  # It rounds by the type, too.
+                return None
             number = a if a.kind in NUMBERS else call("CAST", a, text="DOUBLE")
             if a.kind == "text" or (a.kind is None and self._is("all but sqlite mysql")):
                 number = call("ROUND", number) if a.kind else number
@@ -669,6 +685,21 @@ class Writer:
         elif self._is("tsql"):
             left, right = self.exact_text(Written(left)).text, self.exact_constant(marked)
         return Written(f"{left} LIKE {right}{ending}", _COMPARED, True)
+
+
+def _as_days_or_numbers(comparison: Term) -> Term | None:
+    """Return what ``a + 30 < b`` means if the columns, of which nothing is known, are dates."""
+    dates, shifts = [], []
+    for side in comparison.args:
+        is_shifted = side.op in ("+", "-") and side.args[1].is_constant
+        shift = side.args[1] if is_shifted else constant(0)
+        dates.append(side.args[0] if is_shifted else side)
+        shifts.append(call("negative", shift) if side.op == "-" else shift)
+    are_unknown = all(each.op == "column" and each.kind is None for each in dates)
+    if not are_unknown or tuple(dates) == comparison.args:
+        return None
+    days = call("DATE_DIFF", *reversed(dates), text="day")
+    return call(comparison.op, days, call("-", *reversed(shifts)))
 
 
 def _check_case(sides: tuple[Term, ...]) -> None:

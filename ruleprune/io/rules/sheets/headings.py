@@ -8,7 +8,7 @@ from ruleprune.core.measures import MEASURES
 from ruleprune.errors import InputError, listing, suggestion
 from ruleprune.io.numerals import is_numeral
 from ruleprune.io.rules.parsed import ReadOptions
-from ruleprune.io.rules.sheets.actions import are_actions, flags, known_action
+from ruleprune.io.rules.sheets.actions import are_actions, flags
 from ruleprune.io.rules.typed.reader import ARROW, THEN
 from ruleprune.io.tables import delimited
 from ruleprune.io.tables.header import GridRow
@@ -277,8 +277,3 @@ def rank_of(cell: str, heading: str) -> float:
     if text and text not in _LEVELS:
         raise InputError(f"{cell[:40]!r} is no priority. Write a number, or high, medium or low.")
     return _LEVELS.get(text, float("inf"))
-
-
-def allows(action: str) -> bool:
-    """Tell whether an action lets a row pass."""
-    return not known_action(action)

@@ -68,12 +68,6 @@ def edited_words(rule: Rule, schema: Schema) -> str:
     return words.edited() or Tests(schema, words.dialect, by_name=True).body(rule)
 
 
-def sql_operand(attribute: Attribute, dialect: str, schema: Schema | None = None) -> str:
-    """Write an attribute's column or expression."""
-    tests = Tests(schema or Schema([attribute], []), find_dialect(dialect))
-    return tests.operand(attribute).within(_SUM + 2)
-
-
 class Rereader:
     """Reads conditions once more, with a schema in the place of the table."""
 

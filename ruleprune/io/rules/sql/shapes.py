@@ -209,7 +209,7 @@ class Shapes:
                         own,
                         result,
                         whole,
-                        bool(within or operand),
+                        is_nested=bool(within or operand),
                     )
                 )
         return found
