@@ -216,7 +216,10 @@ def test_columns_keep_their_types(has_table, tmp_path):
     assert book.covers(table).toarray().T.tolist() == [[1, 1, 0], [0, 1, 0], [1, 0, 0], [0, 1, 0]]
 
 
-@pytest.mark.parametrize("condition", ["d - e > 30", "d + 30 < e", "n >= m - 2"])
+@pytest.mark.parametrize(
+    "condition",
+    ["d - e > 30", "e - (d + 1) < 30", "d + 30 < e", "d + 1 >= '2025-03-01'", "n >= m - 2"],
+)
 def test_dates_count_in_days_without_a_table_too(condition, engine, tmp_path):
     book = book_of([condition], tmp_path)
     expected = book.predict(X).tolist()
@@ -227,6 +230,7 @@ def test_dates_count_in_days_without_a_table_too(condition, engine, tmp_path):
 def test_types_tell_the_meaning_without_a_table_too(engine, tmp_path):
     conditions = ["s = u", "n / nullif(m, 0) > 2.3333", "t > '2025-03-01'"]
     conditions += ["round(n + 25, -1) = 30"] * (engine.dialect != "sqlite")
+    conditions += ["n"] * (engine.dialect in ("sqlite", "mysql"))
     book = query_of(conditions, tmp_path, dialect=engine.dialect)
     engine.load(X)
     assert book.covers(X).toarray().T.tolist() == list(map(engine.selected, conditions))

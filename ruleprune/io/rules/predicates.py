@@ -194,6 +194,9 @@ class Translator:
             kind = self._kinds.get(node.name)
             if kind in NUMBERS or self._compared_as.get(node.name) == "number":
                 return Test(node.name, "!=", 0)
+            if kind is None and self._dialects[0].name in ("mysql", "sqlite"):
+                # It may be a number, of which all but 0 are true.
+                return self._comparison(node, "!=", [exp.false()])
             return self._comparison(node, "=", [exp.true()])
         return None
 

@@ -23,7 +23,7 @@ def known(function, *values):
     """Apply a function to values of one type, unless one is missing."""
     if any(value is MISSING for value in values):
         return MISSING
-    if all(hasattr(value, "year") or isinstance(value, str) for value in values):
+    if values[1:] and all(hasattr(value, "year") or isinstance(value, str) for value in values):
         are_text = all(isinstance(value, str) for value in values)
         return function(*(values if are_text else map(moment, values)))
     if any(isinstance(value, float) for value in values):

@@ -206,6 +206,11 @@ _SPELLINGS: dict[str, dict[str, str]] = {
         "bigquery": "DATE_DIFF(CAST({1} AS DATE), CAST({0} AS DATE), DAY)",
         "oracle": "TRUNC({1}) - TRUNC({0})",
     },
+    # A number, or a date's day. These two would take a date's digits for a number.
+    "DAYS": {
+        "sqlite": "CASE WHEN {0} LIKE '____-__-__%' THEN JULIANDAY({0}) ELSE {0} END",
+        "mysql": "CASE WHEN {0} LIKE '____-__-__%' THEN TO_SECONDS({0}) / 86400 ELSE {0} + 0 END",
+    },
     "DATE_DIFF": {"duckdb": "DATE_DIFF('{text}', {0}, {1})"},
     "DATE_TRUNC": {
         "duckdb": "DATE_TRUNC('{text}', {0})",
@@ -324,6 +329,8 @@ def term_of(attribute: Attribute, kinds: Kinds, divides_whole: bool = False) -> 
     tree = expression_tree(own).copy()
     mark_units(tree)
     term = Reader(DUCKDB, kinds).term(tree, as_duration=attribute.dtype == "duration")
+    if term.kind is None and attribute.dtype in ("date", "datetime"):  # As in opened + 30.
+        return Reader(DUCKDB, {**kinds, attribute.columns[0]: "timestamp"}).term(tree)
     if term.kind == "duration" and attribute.dtype != "duration":  # As in closed - opened > 30.
         return call("/", seconds(term), constant(SECONDS["day"]))
     return term
@@ -587,17 +594,8 @@ class Writer:
             # It has floats only, in which 3 * 0.1 is not 0.3.
             left, right = (self.value(each).within(_ATOM) for each in args)
             return Written(f"ROUND({left} {op} {right}, 10)")
-        if op == "-" and {each.kind for each in args} == {None} and self._is("sqlite mysql"):
-            # They would subtract two dates as numbers, and nothing tells that these are none.
-            days = self._filled(_spelling("DATE_DIFF day", self.dialect), call(op, *args[::-1]))
-            left, right = (self.value(each).within(_ATOM) for each in args)
-            test = f"{left} LIKE '____-__-__%'"
-            return Written(f"CASE WHEN {test} THEN {days.text} ELSE {left} - {right} END")
-        if op in SIGNS and self._is("sqlite mysql") and (either := _as_days_or_numbers(term)):
-            days, (one, other) = self._write(either), map(self.value, args)
-            test = f"{self.value(either.args[0].args[1]).within(_ATOM)} LIKE '____-__-__%'"
-            plain = f"{one.within(_COMPARED + 1)} {op} {other.within(_COMPARED + 1)}"
-            return Written(f"CASE WHEN {test} THEN {days.text} ELSE {plain} END")
+        if self._is("sqlite mysql") and _may_be_of_dates(term):
+            return self._write(call(op, *map(_in_days, args)))
         if op == "CAST":
             return self._cast(term)
         if op == "NULLIF" and term.kind == "text" and self.dialect.folding:
@@ -687,19 +685,18 @@ class Writer:
         return Written(f"{left} LIKE {right}{ending}", _COMPARED, True)
 
 
-def _as_days_or_numbers(comparison: Term) -> Term | None:
-    """Return what ``a + 30 < b`` means if the columns, of which nothing is known, are dates."""
-    dates, shifts = [], []
-    for side in comparison.args:
-        is_shifted = side.op in ("+", "-") and side.args[1].is_constant
-        shift = side.args[1] if is_shifted else constant(0)
-        dates.append(side.args[0] if is_shifted else side)
-        shifts.append(call("negative", shift) if side.op == "-" else shift)
-    are_unknown = all(each.op == "column" and each.kind is None for each in dates)
-    if not are_unknown or tuple(dates) == comparison.args:
-        return None
-    days = call("DATE_DIFF", *reversed(dates), text="day")
-    return call(comparison.op, days, call("-", *reversed(shifts)))
+def _may_be_of_dates(term: Term) -> bool:
+    """Tell whether nothing shows if the columns in ``a - b`` or ``a + 30 < b`` are numbers."""
+    if term.op not in ("-", *SIGNS) or any(each.kind or each == NULL for each in term.args):
+        return False
+    return term.op == "-" or any(each.op in ("+", "-") for each in term.args)
+
+
+def _in_days(term: Term) -> Term:
+    """Let each date in a sum count as the number of its day."""
+    if term.op in ("+", "-"):
+        return call(term.op, *map(_in_days, term.args))
+    return term if term.kind else call("DAYS", term)._replace(kind="number")
 
 
 def _check_case(sides: tuple[Term, ...]) -> None:
@@ -720,10 +717,6 @@ def _is_one_call(template: str) -> bool:
     while (inner := re.sub(r"\([^()]*\)", "", template, count=1)) != template:
         template = inner
     return template.isidentifier()
-
-
-def _spelling(key: str, dialect: Dialect) -> str:
-    return next(form for names, form in _SPELLINGS[key].items() if is_among(dialect, names))
 
 
 @cache
