@@ -9,7 +9,7 @@ import numpy as np
 
 from ruleprune.audits import counts as kernels
 from ruleprune.audits.sums import Sums, quantities
-from ruleprune.core.actions import total_points, with_shadow
+from ruleprune.core.actions import with_shadow
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, matcher_of, packed, rule_set
 from ruleprune.core.scan import added
@@ -17,7 +17,7 @@ from ruleprune.engine.arrays import Bools, Floats, Ints, Words, distinct_rows, g
 from ruleprune.engine.bits import count_bits, list_bits, pack, popcount
 from ruleprune.engine.matcher import Matcher
 from ruleprune.engine.threads import in_parallel, kernel, n_threads
-from ruleprune.logic.actions import PASS, Actions, alert_tiers, has_points
+from ruleprune.logic.actions import PASS, Actions, alert_tiers, has_points, start_points
 from ruleprune.pruning.books.periods import Grouping
 
 
@@ -29,6 +29,15 @@ def add_by_key(fired: Words, keys: Ints, quantities: Floats, sums: Floats) -> No
         for row in rows[: list_bits(fired[rule], rows)]:
             for quantity in range(quantities.shape[1]):
                 sums[rule, keys[row], quantity] += quantities[row, quantity]
+
+
+@kernel
+def add_points(fired: Words, points: Floats, totals: Floats) -> None:
+    """Add each rule's points to the totals of its rows."""
+    rows = np.empty(64 * fired.shape[1], np.int64)
+    for rule in range(len(points)):
+        for row in rows[: list_bits(fired[rule], rows)]:
+            totals[row] += points[rule]
 
 
 @kernel
@@ -310,13 +319,10 @@ class _Counter:
     ) -> None:
         self.book, self.groups, self.matcher = book, groups, book.matcher(data)
         self.quantities = quantities(data, book.actions.positive, is_weighted)
-        self.actions, self.totals = np.arange(len(book.actions.names)), None
+        self.actions = np.arange(len(book.actions.names))
         self.has_one_alert = len(self.actions) == PASS + 2
-        if book.points is None:
-            self.row_actions = book.actions.on_rows(book.live, data)
-        else:
-            self.totals = total_points(packed(book.live), matcher_of(book.live, data))
-            self.row_actions = book.actions.of_totals(book.live, self.totals)
+        # A book of points needs no pass of its own for these: they follow from a block's totals.
+        self.row_actions = book.actions.on_rows(book.live, data) if book.points is None else None
 
     def count(self, starts: range) -> tuple[Floats, ...]:
         """Count the blocks of rows that begin there."""
@@ -324,36 +330,55 @@ class _Counter:
         shared, n_sets = np.zeros((n_rules, n_rules)), 4 * n_rules + len(self.actions)
         sums = [np.zeros((n_sets, len(labels), n_quantities)) for _, labels in self.groups]
         for rows, fired in self.book.blocks(self.matcher, starts):
-            by_action, added_up = (
-                pack(self.row_actions[rows] == self.actions[:, None]),
-                self.quantities[rows],
-            )
-            for at, bitsets in enumerate([fired, *self._effects(fired, rows), by_action]):
-                for (keys, _), each in zip(self.groups, sums, strict=True):
-                    kernels.add_by_key(bitsets, keys[rows], added_up, each[at * n_rules :])
-            _add_pairs(
-                fired, None if self.matcher.weights is None else added_up[:, 0].copy(), shared
-            )
+            if self.row_actions is None:
+                sets = self._of_points(fired, rows.stop - rows.start)
+            else:
+                sets = self._of_verdicts(fired, self.row_actions[rows])
+            for at, bitsets in enumerate([fired, *sets]):
+                for (keys, labels), each in zip(self.groups, sums, strict=True):
+                    self._add(
+                        bitsets, rows, keys if len(labels) > 1 else None, each[at * n_rules :]
+                    )
+            weights = None if self.matcher.weights is None else self.quantities[rows, 0].copy()
+            _add_pairs(fired, weights, shared)
         if self.has_one_alert:  # Then the action changes just where the alert does.
             for each in sums:
                 each[2 * n_rules : 3 * n_rules] = each[n_rules : 2 * n_rules]
         return shared, *sums
 
-    def _effects(self, fired: Words, rows: slice) -> tuple[Words, Words, Words]:
-        """Return the bitsets of `Counts.alone`, `changed` and `overridden`; some may be empty."""
+    def _add(self, bitsets: Words, rows: slice, keys: Ints | None, sums: Floats) -> None:
+        """Add the quantities of each bitset's rows to the sums of their groups."""
+        block = self.quantities[rows]
+        if keys is None and self.matcher.weights is None and len(bitsets):
+            # Most rows are negative and add just the same, so those need only be counted.
+            is_negative = Sums(block).labelled > Sums(block).caught
+            counts = count_bits(bitsets & pack(is_negative))
+            sums[: len(bitsets), 0] += np.outer(counts, block[is_negative.argmax()])
+            bitsets = bitsets & pack(~is_negative)
+        keys = np.zeros(len(block), np.int64) if keys is None else keys[rows]
+        kernels.add_by_key(bitsets, keys, block, sums)
+
+    def _of_verdicts(self, fired: Words, row_actions: Ints) -> tuple[Words, ...]:
+        """Return the bitsets for the `Counts` after the first; one that is not needed is empty."""
         book, changed, overridden = self.book, fired[:0], fired[:0]
-        if self.totals is not None:
-            limits = [least for least, _ in alert_tiers(book.live)]
-            if not self.has_one_alert:
-                changed = book.tipping(fired, self.totals[rows], limits)
-            return book.tipping(fired, self.totals[rows], limits[:1]), changed, overridden
         if not self.has_one_alert:
-            changed = book.alone(fired, self.row_actions[rows], self.actions)
+            changed = book.alone(fired, row_actions, self.actions)
         live = fired[: book.is_live.sum()]
         if (left := book.not_overridden(live, book.codes[book.is_live])) is not live:
             overridden = live ^ left
-        alone = book.alone(fired, self.row_actions[rows], 1 * (self.actions != PASS))
-        return alone, changed, overridden
+        alone = book.alone(fired, row_actions, 1 * (self.actions != PASS))
+        return alone, changed, overridden, pack(row_actions == self.actions[:, None])
+
+    def _of_points(self, fired: Words, n_rows: int) -> tuple[Words, ...]:
+        """Do the same for a book of points."""
+        book, totals = self.book, np.zeros(n_rows)
+        assert book.points is not None
+        kernels.add_points(fired, book.points[book.is_live], totals)
+        totals += start_points(book.live)
+        limits = [least for least, _ in alert_tiers(book.live)]
+        changed = fired[:0] if self.has_one_alert else book.tipping(fired, totals, limits)
+        by_action = pack(book.actions.of_totals(book.live, totals) == self.actions[:, None])
+        return book.tipping(fired, totals, limits[:1]), changed, fired[:0], by_action
 
 
 def _add_pairs(fired: Words, weights: Floats | None, shared: Floats) -> None:

@@ -82,6 +82,7 @@ def notes(totals: Mapping[str, float], has_recall: bool, late: Sequence[Any]) ->
 def telling(table: pd.DataFrame) -> pd.DataFrame:
     """Return one of an audit's tables without the columns that are empty or repeat another."""
     twins = [("labelled", "fired"), ("labelled", "rows"), ("action_changes", "fired_alone")]
+    twins.append(("value_share", "value_caught"))
     repeats = [a for a, b in twins if a in table and b in table and table[a].equals(table[b])]
     if "labelled" in table and not table["labelled"].any():
         repeats.append("labelled")

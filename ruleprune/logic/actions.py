@@ -33,12 +33,16 @@ def has_points(rules: RuleSet) -> bool:
     return isinstance(packed(rules).policy, Points)
 
 
-def points_needed(rules: RuleSet) -> float:
-    """Return the points that a row must get, beyond the start, to be flagged."""
+def start_points(rules: RuleSet) -> float:
+    """Return the total of a row on which no rule fires, in a book of points."""
     policy = packed(rules).policy
     assert isinstance(policy, Points)
-    assert policy.cutoff is not None
-    return policy.cutoff - policy.start_points
+    return policy.start_points
+
+
+def points_needed(rules: RuleSet) -> float:
+    """Return the points that a row must get, beyond the start, to be flagged."""
+    return alert_tiers(rules)[0][0] - start_points(rules)
 
 
 def action_words(rules: PackedRules) -> list[str]:
