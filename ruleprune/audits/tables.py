@@ -9,10 +9,10 @@ import pandas as pd
 
 from ruleprune.audits.counts import Book, Counts
 from ruleprune.audits.sums import Sums, ratio
+from ruleprune.core.measures.statistics import wilson_interval
 from ruleprune.engine.arrays import Bools, Floats
 from ruleprune.logic.actions import PASS
 from ruleprune.logic.findings import labels_of
-from ruleprune.metrics.stats import wilson_interval
 
 # Two shares of labelled rows count as alike if one may be this share of the other.
 _ALIKE = 0.9

@@ -41,7 +41,7 @@ def show(
         body = map("{}  {}".format, lines, ["rule", *frame["rule"]]) if len(frame) else []
         print(summary(packed(rules)), *body, *closing_lines(packed(rules)), sep="\n")
     else:
-        print(rules_text(packed(rules), most=len(shown), numbered=True))
+        print(rules_text(packed(rules), most=len(shown)))
     if sort and not json and rules.policy == "first":
         print(f"\nSorted by {sort}: this is not the order in which the rules are asked.")
 

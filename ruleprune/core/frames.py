@@ -12,7 +12,6 @@ import pyarrow as pa
 from pandas.api import types
 
 from ruleprune.core.schema import Attribute, Schema
-from ruleprune.core.task import decode_labels  # noqa: F401
 from ruleprune.core.times import DAY, TIMES, column_seconds, time_dtype, to_seconds
 from ruleprune.core.values import in_order, is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals

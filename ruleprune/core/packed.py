@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from ruleprune.core import intervals as algebra
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.condition import Condition
-from ruleprune.core.counts import UNKNOWN, Counts, Moments  # noqa: F401
+from ruleprune.core.counts import UNKNOWN, Counts
 from ruleprune.core.intervals import Interval, Union
 from ruleprune.core.measures import (
     LOWER_IS_BETTER,

@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.frames import decode_labels
 from ruleprune.core.intervals import Interval
 from ruleprune.core.packed import PackedRules
 from ruleprune.core.schema import Attribute, Schema
+from ruleprune.core.task import decode_labels
 from ruleprune.core.times import TIMES, Time, as_time
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Bools, Floats, Ints

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from ruleprune.core.counts import Moments
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table, require_rows
 from ruleprune.core.measures import FourCounts, compute_measure
-from ruleprune.core.packed import Moments
 from ruleprune.core.ruleset import (
     RuleSet,
     matcher_of,

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ruleprune.core.measures.statistics import wilson_interval
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.metrics.classes import share
-from ruleprune.metrics.stats import wilson_interval
 
 MAX_DISTINCT = 2_000_000
 

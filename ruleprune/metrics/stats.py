@@ -9,7 +9,6 @@ import pandas as pd
 import scipy  # It loads scipy.stats, which is slow, only when that is used.
 
 from ruleprune.core.measures.statistics import LEVEL
-from ruleprune.core.measures.statistics import wilson_interval as wilson_interval
 from ruleprune.engine.arrays import Floats, Ints
 
 # Equal scores that were summed in another order differ in their last bits, and must still tie.

@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
+from ruleprune.core.measures.statistics import wilson_interval
 from ruleprune.core.policies import Points, Vote
 from ruleprune.core.rule import Rule
 from ruleprune.core.ruleset import RuleSet, packed, replaced, require_rule_set, with_positive
@@ -23,7 +24,6 @@ from ruleprune.errors import LimitError, RulePruneError, check_count, warn
 from ruleprune.io import pmml_scorecard
 from ruleprune.io.jsondata import as_json
 from ruleprune.metrics.classes import share
-from ruleprune.metrics.stats import wilson_interval
 from ruleprune.metrics.table import METRICS
 from ruleprune.pruning.scorecard_bins import OTHERWISE, bins_of, bins_of_rows, body_texts
 from ruleprune.pruning.scorecard_points import PointsFit

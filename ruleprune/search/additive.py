@@ -196,9 +196,9 @@ class Additive(Refitted[WeightedSum]):
         """Return the weights under a ridge that fades as the fit of a number becomes exact."""
         labels, n_real = self.rows.labels, self.rows.n_real
         noise = np.var(labels - self.loss.predict(model.raw[:n_real])) / (labels.var() or 1)
-        if noise >= SETTINGS.full_noise:
+        if noise >= SETTINGS.low_noise:
             return model.weights
-        spared = np.diag(self._ridge(model.members)) * (1 - max(noise / SETTINGS.full_noise, 1e-3))
+        spared = np.diag(self._ridge(model.members)) * (1 - max(noise / SETTINGS.low_noise, 1e-3))
         weights = np.linalg.solve(model.hessian - spared, model.hessian @ model.weights)
         keeps_signs = (np.sign(weights) == np.sign(model.weights))[self.n_outputs :].all()
         return weights if keeps_signs else model.weights

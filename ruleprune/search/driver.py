@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ruleprune.search.forms import Candidate, Form, Members, Model, complexity
+from ruleprune.search.forms import Candidate, Form, Members, Model
 from ruleprune.search.limits import Limits
 from ruleprune.search.rows import Rows
 from ruleprune.search.settings import SETTINGS
@@ -44,7 +44,7 @@ class Penalty:
         root = np.sqrt(max(rows.effective_size, 100))
         least = min(SETTINGS.least_penalty * root, SETTINGS.penalty_ceiling)
         if rows.is_taught:  # A model's predictions have little noise for a condition to fit.
-            least *= SETTINGS.taught
+            least *= SETTINGS.taught_discount
         return cls(least, SETTINGS.most_penalty * root)
 
 
@@ -60,21 +60,23 @@ class Search:
     def best_of_each_size(
         self,
         most: int,
-        is_priced: bool = False,
+        penalises_size: bool = False,
         needs_a_rule: bool = False,
         is_enough: Callable[[Any], bool] | None = None,
     ) -> list[Any]:
         """Return models of rising size, from the pinned rules alone to at most `most` rules.
 
         The sizes end early where no rule pays for its conditions, where a model `is_enough`, and
-        if a rule `is_priced`, where further ones do not pay that price too. If a set
-        `needs_a_rule`, the first joins whether it pays or not.
+        if the search `penalises_size`, where further rules do not pay a penalty of their own too.
+        If a set `needs_a_rule`, the first joins whether it pays or not.
         """
         best = [self.form.fit(self.proposer.pinned())]
         n_pinned, at = len(best[0].members), 0
-        while n_pinned + at < most + SETTINGS.overshoot:
+        # The search goes one size further, so that the largest too can be reached from above.
+        while n_pinned + at <= most:
             # Add a rule, and keep the result if it is the best of its size so far.
             if (model := self._grown(best[at], needs_a_rule and not best[at].members)) is None:
+                # No rule pays. Shorter ones may have been preferred too strongly, so ease that.
                 if self.penalty <= self.bounds.least or np.isinf(self.penalty):
                     break
                 self.penalty = max(self.penalty / 4, self.bounds.least)
@@ -89,12 +91,12 @@ class Search:
             while at > 1 and (model := self._shrunk(best[at], self._total(best[at - 1]))):
                 at -= 1
                 best[at] = model
-            if is_priced and at >= self._best_size(best, is_priced) + _PATIENCE:
+            if penalises_size and at >= self._best_size(best, penalises_size) + _PATIENCE:
                 break
             if is_enough and is_enough(best[at]):
                 break
         best = best[: most - n_pinned + 1]
-        best = best[: max(self._best_size(best, is_priced), needs_a_rule and not n_pinned) + 1]
+        best = best[: max(self._best_size(best, penalises_size), needs_a_rule and not n_pinned) + 1]
         best[-1] = self.proposer.edited(best[-1], None, self.penalty)
         return best
 
@@ -105,7 +107,7 @@ class Search:
         if not offers:
             return None
         gains = self.form.gains(model, offers) - [each.values_cost for each in offers]
-        sizes = complexity(np.array([each.length for each in offers]))
+        sizes = np.array([each.complexity for each in offers])
         # While rules gain much, so must a condition. That keeps the first rules short, and lets a
         # large budget buy fine detail.
         wanted = SETTINGS.penalty_share * gains.max()
@@ -115,9 +117,9 @@ class Search:
         net = gains - self.penalty * sizes
         ranked = np.argsort(-net.round(4), kind="stable")
         hopeful = (at for at in ranked if is_forced or net[at] >= -self.penalty)
-        for at in islice(
-            (at for at in hopeful if not self.form.repeats(offers[at], model.members)), _N_TRIES
-        ):
+        new = (at for at in hopeful if not self.form.repeats(offers[at], model.members))
+        # Gains are estimates, so an offer joins only if the fit bears it out.
+        for at in islice(new, _N_TRIES):
             larger = self.form.added(model, offers[at])
             larger = self.proposer.edited(larger, offers[at], self.penalty)
             if is_forced or larger.n_idle or self._total(larger) < self._total(model):
@@ -138,17 +140,16 @@ class Search:
         return smaller if self._total(smaller) < bound - self.penalty / 10 else None
 
     def _cost(self, rule: Candidate, penalty: float | None = None) -> float:
-        size = rule.length + SETTINGS.long_cost * max(rule.length - SETTINGS.plain_length, 0)
-        return (self.penalty if penalty is None else penalty) * max(size, 1) + rule.values_cost
+        return (penalty or self.penalty) * rule.complexity + rule.values_cost
 
     def _total(self, model: Model, penalty: float | None = None) -> float:
         return model.loss + sum(self._cost(rule, penalty) for rule in model.members)
 
-    def _best_size(self, models: list[Model], is_priced: bool) -> int:
-        """Return the place of the best model, at the least penalty. The first rule has no price."""
+    def _best_size(self, models: list[Model], penalises_size: bool) -> int:
+        """Return the place of the best model, at the least penalty. Size counts past one rule."""
         totals = np.array([self._total(model, self.bounds.least) for model in models])
-        if is_priced:
-            price = SETTINGS.rule_price * self.bounds.least
-            price += SETTINGS.page_share * (totals[0] - totals.min())
-            totals += price * (np.arange(len(models)) - 1).clip(0)
+        if penalises_size:
+            penalty = SETTINGS.size_penalty * self.bounds.least
+            penalty += SETTINGS.page_share * (totals[0] - totals.min())
+            totals += penalty * (np.arange(len(models)) - 1).clip(0)
         return int(totals.argmin())

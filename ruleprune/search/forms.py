@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -50,6 +51,11 @@ class Candidate:
     is_pinned: bool = False
     is_signed: bool = False
     scale: float = 1.0
+
+    @cached_property
+    def complexity(self) -> float:
+        """How many plain conditions it counts as."""
+        return float(complexity(self.length))
 
 
 Members = tuple[Candidate, ...]

@@ -85,11 +85,10 @@ def _ways(evidence: Evidence, amounts: Floats, label: int) -> Iterator[Way]:
     if not len(amounts):
         return
     if evidence.kind == RANKED:
-        standing = amounts[:, 0]
-        right = standing % n_classes == label
+        places = amounts[:, 0]
+        right = places % n_classes == label
         overruled = [
-            (1.0 * (right & (standing > each)) - (standing == each), 0.0)
-            for each in standing[~right]
+            (1.0 * (right & (places > each)) - (places == each), 0.0) for each in places[~right]
         ]
         yield [(1.0 * right, 1), *overruled]
         return

@@ -76,13 +76,13 @@ class Size:
     """A rule set on a search's path.
 
     A refitted one has no cut-off yet, and `scored` has its probabilities on the training rows.
-    `evidence` is what it gains on their labels, less what chance would (Akaike's criterion).
+    `label_gain` is what it gains on their labels, less what chance would (Akaike's criterion).
     """
 
     rules: RuleSet
     scored: Scored | None = None
     fidelity: float = np.nan
-    evidence: float = np.nan
+    label_gain: float = np.nan
 
     def decided(
         self, goal: Goal, given: Ints | None = None, held_out: Scored | None = None
@@ -132,7 +132,7 @@ class Problem:
         data: Dataset,
         rng: np.random.Generator,
         most: int,
-        is_priced: bool = False,
+        penalises_size: bool = False,
         is_enough: Callable[[Size], bool] | None = None,
         effort: float = 1,
     ) -> list[Size]:
@@ -153,7 +153,7 @@ class Problem:
                 if self.plan.form == "fixed":
                     sizes = [Size(each) for each in problem.subsets(data, most)]
                 else:
-                    sizes = problem.refitted(data, rng, most, is_priced, is_enough, effort)
+                    sizes = problem.refitted(data, rng, most, penalises_size, is_enough, effort)
                 # Too many attributes go a third at a time, as one may take over from another.
                 ranked, allowed = (
                     self._by_importance(sizes[-1].rules, data),
@@ -173,7 +173,7 @@ class Problem:
         data: Dataset,
         rng: np.random.Generator,
         most: int,
-        is_priced: bool,
+        penalises_size: bool,
         is_enough: Callable[[Size], bool] | None,
         effort: float,
     ) -> list[Size]:
@@ -206,7 +206,7 @@ class Problem:
 
         search = Search(form, proposer, self.limits, Penalty.of(rows))
         enough = is_enough and (lambda model: is_enough(written(model)))
-        models = search.best_of_each_size(most, is_priced, self.needs_a_rule, enough)
+        models = search.best_of_each_size(most, penalises_size, self.needs_a_rule, enough)
         by_size = {len(each.rules): each for each in map(written, _thinned(models, is_enough))}
         return [by_size[size] for size in sorted(by_size)]
 
@@ -281,7 +281,7 @@ class Problem:
         given = self._admitted
 
         def loss_of(rules: RuleSet) -> float:
-            return self.standing(rules, data)[1]
+            return self.sort_key(rules, data)[1]
 
         if not given.classes or not is_far_worse(
             loss_of(found), loss_of(given), loss_of(given[:0])
@@ -294,7 +294,7 @@ class Problem:
             sets += self.best(
                 data, lambda each: [backward.eliminate(given, data, each, self.pinned, most)]
             )
-        return min(sets, key=lambda rules: self.standing(rules, data))
+        return min(sets, key=lambda rules: self.sort_key(rules, data))
 
     def best(self, data: Dataset, search: Callable[[Regrets], list[RuleSet]]) -> list[RuleSet]:
         """Search under each table of costs, and return the sets that do best on the rows."""
@@ -311,7 +311,7 @@ class Problem:
         found = [sets for regrets in tables for sets in attempts(regrets)]
         if len(found) == 1:
             return found[0]
-        return min(found, key=lambda sets: min(self.standing(each, data) for each in sets))
+        return min(found, key=lambda sets: min(self.sort_key(each, data) for each in sets))
 
     def violation(self, rules: RuleSet, data: Dataset) -> float:
         """Return by how much a set misses the constraints, and the pins that no refit can mend."""
@@ -321,7 +321,7 @@ class Problem:
         demanded = self.demanded(data)
         return missed + bool(((demanded >= 0) & (decide(rules, data).final != demanded)).any())
 
-    def standing(self, rules: RuleSet, data: Dataset) -> tuple[float, float]:
+    def sort_key(self, rules: RuleSet, data: Dataset) -> tuple[float, float]:
         """Return a set's violation and its score on some rows, turned so that lower is better."""
         score, _ = self.goal.estimate(data, self.goal.answers(rules, data))
         return self.violation(rules, data), float(self.goal.as_loss(score))

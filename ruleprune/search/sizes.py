@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.dataset import Dataset
+from ruleprune.core.measures.statistics import wilson_interval
 from ruleprune.core.ruleset import RuleSet, decide, packed
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.engine.threads import in_parallel
-from ruleprune.metrics.stats import wilson_interval
 from ruleprune.metrics.table import find_metric
 from ruleprune.search.decisions import Scored
 from ruleprune.search.objective import Goal, has_probabilities, recalls_text
@@ -20,8 +20,8 @@ from ruleprune.search.settings import SETTINGS
 
 _Z_95 = 1.96
 # In standard errors of a size's difference from the best. Estimates come from fewer rows than the
-# final search has, so they lean towards small sets; and a rule's price varies less than folds do.
-_MARGIN, _MARGIN_IN_A_BUDGET, _MARGIN_WITH_A_PRICE = 0.5, 1.0, 2.0
+# final search has, so they lean towards small sets; and a penalty varies less than folds do.
+_MARGIN, _MARGIN_IN_A_BUDGET, _MARGIN_WITH_A_PENALTY = 0.5, 1.0, 2.0
 
 
 class Answers(NamedTuple):
@@ -116,7 +116,7 @@ class Sizes:
         return self.max_rules is not None or self.problem.limits.max_conditions is not None
 
     @property
-    def _is_priced(self) -> bool:
+    def _penalises_size(self) -> bool:
         """Whether the search itself ends where a further rule is not worth reading."""
         is_free = not self._has_budget and self.tolerance is None and self.validation is None
         return is_free and self.problem.plan.form != "fixed"
@@ -131,8 +131,8 @@ class Sizes:
         return len(self.problem.pinned) + page
 
     def _path(self, data: Dataset, rng: np.random.Generator, most: int, **more: Any) -> list[Size]:
-        problem, is_priced = self.problem, self._is_priced and "effort" not in more
-        sizes = problem.path(data, rng, most, is_priced, **more)
+        problem, penalises_size = self.problem, self._penalises_size and "effort" not in more
+        sizes = problem.path(data, rng, most, penalises_size, **more)
         if problem.plan.form != "fixed" or problem.limits.max_attributes is not None:
             return sizes
         # Rules that only act together may need more than a page.
@@ -203,9 +203,9 @@ class Sizes:
         """Return the size that the estimates favour, or a smaller one as good in training."""
         goal, close = self.problem.goal, eligible
         margin = _MARGIN_IN_A_BUDGET if self._has_budget else _MARGIN
-        takes_largest = self._has_budget or self._is_priced
+        takes_largest = self._has_budget or self._penalises_size
         if self.problem.plan.form != "fixed" and self.validation is None:
-            margin = _MARGIN_WITH_A_PRICE
+            margin = _MARGIN_WITH_A_PENALTY
         if estimates:
             losses, parts = (
                 goal.as_loss([each for each, _ in estimates]),
@@ -264,7 +264,7 @@ class Sizes:
     def _is_enough(self, size: Size) -> bool:
         """Tell whether a size keeps the skill, or the last many rules did no better than chance."""
         self._kept.setdefault(size, self._skill_kept(size))
-        peak = max(self._kept, key=lambda each: each.evidence)
+        peak = max(self._kept, key=lambda each: each.label_gain)
         is_flat = self.validation is None and len(size.rules) > 1.5 * len(peak.rules) + 5
         return is_flat or self._kept[size] >= 1 - (self.tolerance or 0)
 
@@ -273,17 +273,17 @@ class Sizes:
         kept = np.array([self._skill_kept(sizes[at]) for at in places])
         if (kept >= wanted).any():
             return int(places[np.argmax(kept >= wanted)]), []
-        evidence = np.array([sizes[at].evidence for at in places])
+        gains = np.array([sizes[at].label_gain for at in places])
         is_cut_short = len(sizes[-1].rules) >= self._most
-        if self.validation is not None or is_cut_short or not evidence.max() > 0:
+        if self.validation is not None or is_cut_short or not gains.max() > 0:
             return int(places[kept.argmax()]), [
                 f"tolerance is not met: the best size keeps {kept.max():.1%} of the skill. "
                 "Raise it, or ease the other limits."
             ]
         # What a model has learnt by heart is no skill, and no rules can follow it.
-        at = int(np.argmax(evidence >= wanted * evidence.max()))
+        at = int(np.argmax(gains >= wanted * gains.max()))
         return int(places[at]), [
-            f"Past {len(sizes[places[evidence.argmax()]].rules)} rules, further ones fit the "
+            f"Past {len(sizes[places[gains.argmax()]].rules)} rules, further ones fit the "
             "labels no better "
             "than chance would, so tolerance is taken of the skill of that many. To take it of the "
             "given set's, give validation rows."

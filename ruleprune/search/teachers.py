@@ -78,7 +78,7 @@ def taught(
         errors = labels - target[:n_real], labels - np.average(labels, weights=real_weight)
         unexplained, whole = (real_weight @ each**2 for each in errors)
         noise = unexplained / (whole or 1)
-        trust = min(noise / SETTINGS.full_noise, 1) if label_share else 1
+        trust = min(noise / SETTINGS.low_noise, 1) if label_share else 1
         precision = 1 / np.clip(noise, SETTINGS.least_noise, 1)
     share = 1 - trust * (1 - label_share)
     target = target.copy()

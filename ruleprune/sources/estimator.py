@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from ruleprune.core.dataset import Dataset, training_rows
-from ruleprune.core.frames import Labels, Table, as_frame, decode_labels, has_names, infer_classes
+from ruleprune.core.frames import Labels, Table, as_frame, has_names, infer_classes
 from ruleprune.core.ruleset import RuleSet, decide, packed, replaced
+from ruleprune.core.task import decode_labels
 from ruleprune.core.values import in_order
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.errors import RulePruneError

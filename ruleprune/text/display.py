@@ -274,7 +274,7 @@ def _ending_lines(rules: PackedRules, exact: bool) -> list[str]:
     return [*lines, f"ELSE {conclusion_text([rules.default], rules.schema.outcome)}"]
 
 
-def rules_text(rules: PackedRules, most: int = RULES_SHOWN, numbered: bool = True) -> str:
+def rules_text(rules: PackedRules, most: int = RULES_SHOWN) -> str:
     """Write a set, up to so many rules, each with its id, counts and weight."""
     from ruleprune.core.actions import with_shadow  # It builds rules, which print themselves.
 

@@ -10,12 +10,12 @@ import pandas as pd
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
+from ruleprune.core.measures.statistics import wilson_interval
 from ruleprune.core.ruleset import RuleSet, packed, positive_position, replaced
 from ruleprune.core.scan import AnyDataset
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.errors import warn
 from ruleprune.logic.actions import PASS, Actions, alert_class, has_points
-from ruleprune.metrics.stats import wilson_interval
 from ruleprune.pruning.books.budgets import (
     MaxAlerts,
     Periods,
