@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ruleprune.core.measures.statistics import wilson_interval
 from ruleprune.core.task import decode_labels, find_task
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Floats
@@ -165,7 +166,7 @@ def summary(splits: pd.DataFrame, metric: Figure) -> pd.DataFrame:
         if are_resampled(kinds[own]):
             interval = stats.corrected_interval(scores[own], n_test[own].sum() / n_train[own].sum())
         elif metric.name == "accuracy":
-            interval = stats.wilson_interval(scores[own].mean(), n_test[own[0]])
+            interval = wilson_interval(scores[own].mean(), n_test[own[0]])
         low, high = np.clip(interval, *metric.bounds)
         rows.append([*key, len(own), rules[own].mean(), scores[own].mean(), low, high])
     return pd.DataFrame(rows, columns=_SUMMARY)

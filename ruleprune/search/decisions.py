@@ -19,6 +19,7 @@ from ruleprune.search.settings import SETTINGS
 
 _MOST_THRESHOLDS = 256
 _N_ROUNDS = 3
+_FAVOURED = 1.5
 _CALIBRATION_STEPS = 30
 _SAME = 1e-6  # Log-odds that differ by less are one level: sums vary with their order.
 
@@ -74,7 +75,7 @@ def class_weights(goal: Goal, rows: Scored, given: Ints | None, held_out: Scored
         weights[goal.positive] = 1e12  # As many alerts as the budget allows.
     elif goal.judges_decisions:
         weights = _best(rows, weights, truth, _misses(goal))
-    elif given is not None and len(classes) <= SETTINGS.max_joint_classes:
+    elif given is not None and (len(classes) == 2 or _favour_a_small_class(rows.data, given)):
         weights = _following(rows, weights, given)
     if goal.has_constraints:
         for each in [rows] if held_out is None or goal.floors is None else [held_out, rows]:
@@ -178,6 +179,14 @@ def _moved(weights: Floats, label: int, ranges: Floats, losses: Floats) -> Float
     else:
         weights[label] = roundest(low, high)
     return weights.clip(1e-12)
+
+
+def _favour_a_small_class(data: Dataset, given: Ints) -> bool:
+    """Tell whether decisions give a small class far more rows than it has, as class weights do."""
+    sizes, answered = data.class_sizes, given >= 0
+    decided = np.bincount(given[answered], data.weights_or_ones[answered], len(sizes))
+    is_favoured = (decided > _FAVOURED * sizes) & (sizes < sizes.mean())
+    return len(sizes) <= SETTINGS.max_joint_classes and bool(is_favoured.any())
 
 
 def _following(rows: Scored, weights: Floats, given: Ints) -> Floats:
