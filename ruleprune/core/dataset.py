@@ -112,6 +112,8 @@ class _Source:
 
     def _find(self, name: str, attribute: Attribute, schema: Schema) -> pd.Series:
         present, found = self.frame.columns, self._names.find(name)
+        if found < 0 and attribute.expression:  # SQL ignores letter case.
+            found = Vocabulary([each.casefold() for each in present]).find(name.casefold())
         if found < 0 or (present[found] != name and present[found] in schema):
             spare = [other for other in present if other not in schema] or present
             error = AbsentColumnError(

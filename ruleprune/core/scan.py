@@ -212,7 +212,21 @@ def needs_of(schema: Schema, attributes: Iterable[str], columns: Sequence[str]) 
             need = "labels"
         with suppress(AbsentColumnError):
             needs |= {name: need or needs.get(name) for name in empty.columns_of([attribute.name])}
+        for name in _matched_as_text(attribute.expression) & needs.keys():
+            needs[name] = needs[name] or "labels"
     return needs
+
+
+def _matched_as_text(expression: str | None) -> set[str]:
+    """Return the columns that stand before a LIKE."""
+    if expression is None or "LIKE" not in expression:
+        return set()
+    from sqlglot import exp
+
+    from ruleprune.core.expressions import expression_tree
+
+    sides = (node.this for node in expression_tree(expression).find_all(exp.Like, exp.ILike))
+    return {side.name for side in sides if isinstance(side, exp.Column)}
 
 
 def target_need(task: str | None) -> Need:

@@ -70,7 +70,12 @@ class Vocabulary:
 
     @cached_property
     def _not_text(self) -> dict[Hashable, int]:
-        return {spelling_key(v): at for v, at in self._exact.items() if not isinstance(v, str)}
+        found = {spelling_key(v): at for v, at in self._exact.items() if not isinstance(v, str)}
+        # Beside a Boolean, these words are one too, as in SQL.
+        for truth, words in (("true", ("yes", "y", "t")), ("false", ("no", "n", "f"))):
+            for word in words if truth in found else ():
+                found |= dict.fromkeys((word, word.upper(), word.title()), found[truth])
+        return found
 
     @cached_property
     def _texts(self) -> dict[Hashable, int]:
@@ -79,5 +84,6 @@ class Vocabulary:
 
     @cached_property
     def _are_truths(self) -> bool:
-        """Whether the values are a Boolean's, which programs spell True, TRUE and true."""
-        return len(self._exact) == len(self._by_spelling.keys() & {"true", "false"})
+        """Whether the values are a Boolean's as text, which is spelt True, TRUE or true."""
+        n_truths = len(self._by_spelling.keys() & {"true", "false"})
+        return len(self._exact) == len(self._texts) == n_truths

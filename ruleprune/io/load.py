@@ -21,6 +21,7 @@ from ruleprune.errors import (
 )
 from ruleprune.files import FilePath, naming
 from ruleprune.io.addresses import address_in, path_or_address
+from ruleprune.io.numerals import PLAIN_INTEGER, is_numeral
 from ruleprune.io.suffixes import suffix_of
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 Labelled = tuple[Any, None]
 
 _NO_TARGET = "none"
+_QUOTING = ("csv", "excel", "sql", "dmn")
 _MOST_GUESSED_CLASSES = 20
 
 
@@ -253,6 +255,7 @@ class Inputs:
         if not isinstance(rules, RuleSet):
             target = self.target or next(iter(table.having_role("class")), None)
             needs: dict[str, Need] = {target: "class"} if target else {}
+            needs |= _codes(rules, table.names)
             frame = table.frame(needs, [*_mentioned(rules, table.names), *needs])
             frame.attrs["target"] = target
             rules = rules.rule_set(frame)
@@ -358,7 +361,7 @@ class Inputs:
 
         task = self._task_of(file)
         with about(table.path):
-            X, y = self._split(table, target, task)
+            X, y = self._split(table, target, task, _codes(file, table.names))
             X = X.drop(columns=[self.sample_weight], errors="ignore")
             if y is None or as_labels(y, len(X), gaps).isna().all():
                 y = None
@@ -381,7 +384,7 @@ class Inputs:
 
         seen, tested = file.preview, _mentioned(file, table.columns)
         tests = (test for rule in (seen.rules if seen else ()) for test in tests_in(rule.body))
-        X = example_cells(table, tested, list(tests))
+        X = example_cells(table, dict.fromkeys(tested) | _codes(file, tested), list(tests))
         if seen and seen.notes["format"] == "orange" and X[tested].isna().any(axis=None):
             raise RulePruneError(
                 "Orange's rules fill gaps with their training table's means, which a scan does "
@@ -508,6 +511,22 @@ def _mentioned(file: "RuleFile", columns: Collection[str]) -> list[str]:
     # SQL ignores letter case, and some print-outs lose blanks.
     names = {spelling_key(name.casefold()) for name in file.preview.tested_names}
     return [name for name in columns if spelling_key(name.casefold()) in names]
+
+
+def _codes(file: "RuleFile", columns: Collection[str]) -> dict[str, "Need"]:
+    """Return the columns that are labels because a rule quotes a code such as '250.0' or '007'."""
+    from ruleprune.core.formula import tests_in
+
+    seen, quoted, compared = file.preview, set(), set()
+    if not (seen and (seen.typed or seen.notes["format"] in _QUOTING)):
+        return {}  # Other tools' print-outs give every value as text.
+    for test in {test for rule in seen.rules for test in tests_in(rule.body)}:
+        words = [each for each in test.values if isinstance(each, str) and not test.is_bare]
+        if test.compares:
+            compared.add(test.name.casefold())
+        elif any(is_numeral(each) and not re.fullmatch(PLAIN_INTEGER, each) for each in words):
+            quoted.add(test.name.casefold())
+    return {name: "labels" for name in columns if name.casefold() in quoted - compared}
 
 
 def _prints_counts(rules: "RuleSet") -> bool:

@@ -205,7 +205,7 @@ def test_every_interface_gives_the_same_predictions(condition, zone):
     [
         ("250.0", ["250.0", 250], ["250.00", "250", "2.5e2"]),
         ("vanderberg", ["vanderberg"], ["van der berg", " vanderberg"]),
-        ("true", ["true", True], ["TRUE"]),
+        ("true", ["true", True, "TRUE"], ["yes"]),
         (1, [1, 1.0, "1", "1.0"], ["01", "one"]),
     ],
 )
@@ -213,6 +213,31 @@ def test_text_equals_only_the_same_text(value, equal, others):
     rules = rp.RuleSet([rp.Rule([rp.Condition("a", "=", value)], 1)], default=0)
     for cell in (*equal, *others):
         assert rules.predict(pd.DataFrame({"a": [cell]})).tolist() == [int(cell in equal)]
+
+
+@pytest.mark.parametrize(
+    ("condition", "lines", "expected"),
+    [
+        ("icd = '250.0'", "icd 250.00 250.0 250.1", [0, 1, 0]),
+        ("code = '1E5'", "code 1E5 10E4", [1, 0]),
+        ("mcc = '5411'", "mcc 5411 5812", [1, 0]),
+        ("v", "v yes no Y", [1, 0, 1]),
+        ("zip LIKE '10%'", "zip 10115 20095", [1, 0]),
+        ("amount > cap", "AMOUNT,CAP 9,10 11,10", [0, 1]),
+    ],
+)
+def test_a_sheet_reads_a_csv_file_alike_by_every_way(condition, lines, expected):
+    Path("book.csv").write_text(f"name,condition\none,{condition}\n")
+    Path("t.csv").write_text(
+        "".join(f"{line},other\n" for line in lines.split()).replace("other", "z", 1)
+    )
+    rules, X, _ = load("book.csv", "t.csv", "none")
+    assert rules.predict(X).tolist() == expected
+    rp.predict_to(rp.read_rules("book.csv"), "t.csv", "out.csv")
+    assert pd.read_csv("out.csv").prediction.tolist() == expected
+    for flag in ("", "--scan"):
+        run(f"predict book.csv t.csv {flag} -o out.csv")
+        assert pd.read_csv("out.csv").prediction.tolist() == expected
 
 
 def test_kept_cells_of_csv_files_stay_as_they_were():

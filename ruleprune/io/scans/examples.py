@@ -17,7 +17,7 @@ _N_CELLS = 2000
 Cells = dict[str, pd.Series]
 
 
-def example_cells(scan: Scan, tested: Sequence[str], tests: Sequence[Test]) -> pd.DataFrame:
+def example_cells(scan: Scan, tested: Needs, tests: Sequence[Test]) -> pd.DataFrame:
     """Return a small frame of a scan. Its rows are not those of the table.
 
     Each `tested` column has the type that all its cells imply, and any of the `tests`' values that
@@ -26,8 +26,8 @@ def example_cells(scan: Scan, tested: Sequence[str], tests: Sequence[Test]) -> p
     if scan.database:
         return scan.database.example_cells(_values_by_column(scan.columns, tests))
     values = {str(value) for test in tests for value in test.values}
-    work, needs = partial(_of_chunk, list(values)), dict.fromkeys(tested)
-    found = passes(scan, work, needs, "Finding values") if needs else ()
+    work = partial(_of_chunk, list(values))
+    found = passes(scan, work, tested, "Finding values") if tested else ()
     cells = reduce(partial(_merged, list(values)), found, Cells())
     head = first_cells(scan, dict.fromkeys(scan.columns))
     require_rows(len(head))
