@@ -40,7 +40,7 @@ OF_DIALECTS = {
         "T": "(T + INTERVAL 1 DAY); (t - INTERVAL 90 MINUTE); date_trunc('month', T); "
         "date_trunc('week', T); date_trunc('hour', t); (T + INTERVAL 1 MONTH); (D + 1)",
         "K": "contains(S, 'b'); starts_with(S, 'a'); ends_with(S, 'b'); S ILIKE 'AB%'; "
-        "S IS DISTINCT FROM S; t - v > INTERVAL 30 DAY; regexp_matches(S, '^a.$')",
+        "S IS DISTINCT FROM S; t - v > INTERVAL 30 DAY; regexp_matches(S, '^a.$'); S ~ '^a.$'",
     },
     "postgres": {
         "I": "strpos(S, 'b'); position('b' IN S); (D - D); CAST(N AS INT); (I / nullif(I, 0))",

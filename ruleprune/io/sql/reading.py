@@ -194,6 +194,8 @@ class Reader:
                 return self._text(self.term(node.this))
             case exp.RegexpFullMatch() | exp.SimilarTo() if self._is("duckdb"):
                 return call("REGEXP_FULL_MATCH", self.term(node.this), self.term(node.expression))
+            case exp.RegexpLike() if self._is("duckdb"):
+                return call("REGEXP_MATCHES", self.term(node.this), self.term(node.expression))
             case exp.RegexpLike() | exp.RegexpILike() if self._is(_MATCHES["regexp"]):
                 text, pattern = self.term(node.this), self.term(node.expression)
                 return self._match(text, pattern, isinstance(node, exp.RegexpILike))
