@@ -99,6 +99,7 @@ _ON_RULES: dict[str, tuple[Any, str]] = {
     "index": (int | None, "Which of a file's rule sets, from 0."),
     "whole": (bool, "Keep each rule with an OR as one rule."),
     "base_score": (_Text, "An XGBoost dump's base score, or one a class as a,b,c."),
+    "link": (_Text, "Of an XGBoost dump for a number: identity, log or logit."),
     "dialect": (_Text, "The database that SQL was written for."),
     "policy": (_Text, "first, best, vote, unanimous, dominance or module:Class."),
     "weights": (_Text, "Weigh the rules by this measure."),

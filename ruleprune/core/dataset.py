@@ -41,19 +41,43 @@ class AbsentColumnError(RulePruneError):
     attribute: str
 
 
+def _check_allowed(attribute: Attribute, cells: pd.Series, encoded: Floats) -> None:
+    """Refuse a cell for which the model that the rules came from has no result."""
+    if (allowed := attribute.allowed) is None:
+        return
+    if attribute.kind == "numeric" or allowed.values is None:
+        passes = np.zeros(len(encoded), bool)
+        for low, high, low_open, high_open in allowed.as_intervals():
+            above = encoded > low if low_open else encoded >= low
+            passes |= above & (encoded < high if high_open else encoded <= high)
+    else:
+        passes = np.isin(encoded, list(map(attribute.find, allowed.values))) != allowed.negated
+    passes[np.isnan(encoded)] = allowed.missing
+    if not passes.all():
+        cell = cells.iloc[passes.argmin()]
+        raise RulePruneError(
+            f"the model has no result where {attribute.name!r} is "
+            f"{'missing' if pd.isna(cell) else cell}: it needs {allowed}. Correct such rows, or "
+            "leave them out."
+        )
+
+
 class _Source:
     """A user's table, and what has been encoded of it. All parts of a `Dataset` share one."""
 
     def __init__(self, frame: pd.DataFrame, y: pd.Series | None) -> None:
         self.frame, self.y = frame, y
         self._names = Vocabulary(frame.columns.tolist())
-        self._columns: dict[tuple[Attribute, bool], Floats] = {}
+        self._columns: dict[tuple[Hashable, ...], Floats] = {}
         self._labels: dict[tuple[Hashable, ...], tuple[Ints, list[Hashable]]] = {}
 
     def column(self, attribute: Attribute, schema: Schema) -> Floats:
-        key = attribute, attribute.loose
+        key = attribute, attribute.loose, attribute.allowed
         if key not in self._columns:
-            self._columns[key] = encode_column(attribute, self._cells(attribute, schema))
+            cells = self._cells(attribute, schema)
+            encoded = encode_column(attribute, cells)
+            _check_allowed(attribute, cells, encoded)
+            self._columns[key] = encoded
         return self._columns[key]
 
     def sources(self, attribute: Attribute, schema: Schema) -> dict[str, pd.Series]:
@@ -138,7 +162,7 @@ class Dataset:
     _rows: Ints | None = None
     _relabelled: Any = None
     _hidden: tuple[str, ...] = ()
-    _taken: dict[tuple[Attribute, bool], Floats] = field(default_factory=dict)
+    _taken: dict[tuple[Hashable, ...], Floats] = field(default_factory=dict)
     values: Floats | None = None
     _value_column: str | None = None
 
@@ -257,7 +281,7 @@ class Dataset:
 
     def column(self, attribute: Attribute) -> Floats:
         """Return an attribute's column as positions on its axis, with NaN for what is missing."""
-        key = attribute, attribute.loose
+        key = attribute, attribute.loose, attribute.allowed
         if key not in self._taken:
             self._taken[key] = self._own(self._source.column(attribute, self.schema))
         return self._taken[key]

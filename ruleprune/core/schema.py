@@ -44,6 +44,9 @@ class Attribute:
     loose : bool
         Whether a cell also meets a value that differs in blanks or in a number's spelling, as
         the values in another tool's print-out may.
+    allowed : Condition, optional
+        The cells for which the model that the rules came from has a result. A table with any
+        other is refused.
 
     Examples
     --------
@@ -61,6 +64,7 @@ class Attribute:
     expression: str | None = field(default=None, repr=False)
     typical: Any = field(default=None, compare=False, repr=False)
     loose: bool = field(default=False, compare=False, repr=False)
+    allowed: Condition | None = field(default=None, compare=False, repr=False)
 
     def __init__(
         self,
@@ -71,6 +75,7 @@ class Attribute:
         expression: str | None = None,
         typical: Any = None,
         loose: bool = False,
+        allowed: Condition | None = None,
     ) -> None:
         if dtype is not None:
             check_choice(f"the dtype of {name!r}", dtype, DTYPES)
@@ -79,6 +84,7 @@ class Attribute:
         if kind == "numeric" and values:
             raise RulePruneError(f"{name!r} is numeric and takes no values. Make it nominal.")
         vars(self).update(name=str(name), kind=kind, values=values, dtype=dtype, loose=bool(loose))
+        vars(self)["allowed"] = allowed
         if typical is not None and kind == "numeric":
             vars(self)["typical"] = Condition(name, "=", typical).as_intervals()[0].low
         elif typical is not None:

@@ -119,6 +119,7 @@ class Inputs:
     index: int | None = None
     whole: bool = False
     base_score: float | Sequence[float] | None = None
+    link: str | None = None
     dialect: str | None = None
     policy: str | None = None
     weights: str | None = None
@@ -466,7 +467,7 @@ class Inputs:
             has_policy=bool(self.policy),
             # --sheet may be meant for the table.
             sheet=self.sheet if self.sheet and has_sheet(path, self.sheet) else None,
-            **{name: getattr(self, name) for name in (*shared, "cutoff", "tiers", "dated")},
+            **{name: getattr(self, name) for name in (*shared, "cutoff", "tiers", "dated", "link")},
         )
         return RuleFile(path, content, self.rules_format, options, self.index)
 

@@ -17,12 +17,15 @@ from ruleprune.core.builder import (
     whole_if_possible,
 )
 from ruleprune.core.conclusions import Conclusions
+from ruleprune.core.condition import Condition
 from ruleprune.core.decision import cutoff_of, given_decision, with_default_action
+from ruleprune.core.intervals import Interval
 from ruleprune.core.packed import UNKNOWN, Counts, PackedRules, Printed
 from ruleprune.core.policies import Policy, policies_of
 from ruleprune.core.ruleset import RuleSet, packed, rule_set
 from ruleprune.core.schema import Attribute, Schema
 from ruleprune.core.task import CLASSIFICATION, REGRESSION
+from ruleprune.core.values import in_order
 from ruleprune.engine.arrays import Ints, Totals, distinct_rows, offsets_of, owners
 from ruleprune.engine.bodies import Bodies, ConditionTable
 from ruleprune.errors import InputError, listing, warn
@@ -50,6 +53,7 @@ def version_needed(rules: PackedRules) -> int:
         not rules.schema.task.has_target,
         rules.actions is not None and any(rules.actions),
         any(each.typical is not None for each in attributes),
+        any(each.allowed is not None for each in attributes),
         # Until version 3, all values were matched loosely.
         any(str in map(type, each.values) and not each.loose for each in attributes),
     ]
@@ -69,6 +73,26 @@ def decision_settings(rules: PackedRules) -> dict[str, Any]:
         "exposure": rules.exposure,
     }
     return {key: value for key, value in settings.items() if value is not None}
+
+
+def from_condition(condition: Condition) -> list[Any]:
+    """Return a condition as JSON data: its operator, its values, and whether a gap passes."""
+    if condition.values is None:
+        ends = [[str(each.low), str(each.high), *each[2:]] for each in condition.as_intervals()]
+        return ["within", ends, condition.missing]
+    values = list(map(from_label, in_order(condition.values)))
+    return ["not in" if condition.negated else "in", values, condition.missing]
+
+
+def to_condition(name: str, data: list[Any]) -> Condition:
+    """Undo `from_condition`."""
+    operator, values, missing = data
+    if operator == "within":
+        intervals = [
+            Interval(float(low), float(high), *are_open) for low, high, *are_open in values
+        ]
+        return Condition(name, operator, intervals, missing=missing)
+    return Condition(name, operator, list(map(to_label, values)), missing=missing)
 
 
 def stored_counts(rules: PackedRules) -> Counts:
@@ -112,6 +136,7 @@ def dump_rules(rules: RuleSet) -> str:
                 | ({"expression": each.expression} if each.expression else {})
                 | ({} if each.typical is None else {"typical": from_label(each.typical)})
                 | ({"loose": True} if each.loose and version > 2 else {})
+                | ({} if each.allowed is None else {"allowed": from_condition(each.allowed)})
                 for each in schema.attributes
             ],
             "classes": list(map(from_label, schema.classes)),
@@ -297,6 +322,7 @@ def _schema(part: dict[str, Any], version: int) -> Schema:
             each.get("expression"),
             to_label(each["typical"]) if "typical" in each else None,
             each.get("loose", version < 3 and bool(each["values"])),
+            to_condition(each["name"], each["allowed"]) if "allowed" in each else None,
         )
         for each in part["attributes"]
     ]

@@ -7,7 +7,7 @@ from itertools import count, product
 import pandas as pd
 import pytest
 
-from ruleprune import InputError, RulePruneWarning, read_rules
+from ruleprune import InputError, RulePruneError, RulePruneWarning, read_rules, write_rules
 from tests.adapters import checks
 
 FIELDS = """<DataField name="a" optype="continuous" dataType="double">{interval}</DataField>
@@ -238,11 +238,9 @@ def test_return_invalid_holds_for_rows_that_come_later(tmp_path):
     (path := tmp_path / "tree.pmml").write_text(
         document(tree(0, schema=schema, complete=True), True)
     )
-    rules, is_valid = (
-        read_rules(path, data=ROWS.query("c != 'other' and a != 9")),
-        ROWS["c"] != "other",
-    )
-    assert (pd.notna(rules.predict(ROWS)) == is_valid).all()
+    rules = read_rules(path, data=ROWS.query("c != 'other' and a != 9"))
+    later = ROWS.query("a != 9")
+    assert (pd.notna(rules.predict(later)) == (later["c"] != "other")).all()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -269,3 +267,62 @@ def test_a_scorecard_adds_the_first_attribute_of_each_characteristic(seed, tmp_p
     assert read_rules(path).predict(ROWS).tolist() == totals
     flagged = read_rules(path, cutoff=150).predict(ROWS)
     assert flagged.tolist() == [int(total >= 150) for total in totals]
+
+
+BOUNDED = """<PMML version="4.4"><DataDictionary>
+<DataField name="age" optype="continuous" dataType="double">
+  <Interval closure="closedClosed" leftMargin="0" rightMargin="120"/></DataField>
+<DataField name="job" optype="categorical" dataType="string">
+  <Value value="clerk"/><Value value="cook"/></DataField>
+<DataField name="y" optype="continuous" dataType="double"/></DataDictionary>{}</PMML>"""
+USED = """<MiningSchema><MiningField name="age"/><MiningField name="job"/>
+<MiningField name="y" usageType="target"/></MiningSchema>"""
+YOUNG, OLD, CLERK = (
+    '<SimplePredicate field="age" operator="lessThan" value="30"/>',
+    '<SimplePredicate field="age" operator="greaterOrEqual" value="40"/>',
+    '<SimplePredicate field="job" operator="equal" value="clerk"/>',
+)
+VALID = pd.DataFrame({"age": [20, 50], "job": ["clerk", "cook"]})
+
+
+def card(*characteristics):
+    parts = "".join(
+        "<Characteristic>"
+        + "".join(f'<Attribute partialScore="{n}">{t}</Attribute>' for n, t in enumerate(tests, 1))
+        + "</Characteristic>"
+        for tests in characteristics
+    )
+    return BOUNDED.format(
+        f'<Scorecard functionName="regression">{USED}<Characteristics>{parts}</Characteristics>'
+        "</Scorecard>"
+    )
+
+
+@pytest.mark.parametrize("suffix", ["", ".json", ".txt", ".csv"])
+def test_a_scorecard_refuses_rows_that_it_cannot_score(suffix, tmp_path):
+    (path := tmp_path / "card.pmml").write_text(card([YOUNG, OLD], [CLERK, "<True/>"]))
+    rules = read_rules(path)
+    if suffix:
+        write_rules(rules, tmp_path / f"card{suffix}")
+        rules = read_rules(tmp_path / f"card{suffix}")
+    assert rules.predict(VALID).tolist() == [2, 4]
+    assert rules.predict(VALID.assign(job=None)).tolist() == [3, 4]
+    for name, cell in ("age", 30), ("age", None), ("age", 121), ("job", "pilot"):
+        with pytest.raises(RulePruneError, match=f"where '{name}' is {cell or 'missing'}"):
+            rules.predict(VALID.assign(**{name: cell}))
+
+
+def test_a_characteristic_of_several_fields_must_score_every_row(tmp_path):
+    (path := tmp_path / "card.pmml").write_text(card([YOUNG, CLERK]))
+    with pytest.raises(InputError, match="<True/>"):
+        read_rules(path)
+
+
+def test_a_value_that_is_invalid_by_default_never_gets_a_result(tmp_path):
+    nodes = f'<Node><True/><Node score="1">{CLERK}</Node><Node score="2"><True/></Node></Node>'
+    model = f'<TreeModel functionName="regression">{USED}{nodes}</TreeModel>'
+    (path := tmp_path / "tree.pmml").write_text(BOUNDED.format(model))
+    later = VALID.assign(job=["clerk", "pilot"])
+    assert pd.isna(read_rules(path, data=later).predict(later)).tolist() == [False, True]
+    with pytest.raises(RulePruneError, match="where 'job' is pilot"):
+        read_rules(path, data=VALID).predict(later)

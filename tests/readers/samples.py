@@ -57,6 +57,7 @@ def read_quietly(path, *arguments, **options):
 
 def sample_options(path):
     classes = ["low", "high"] if "wittgenstein" in path.name else None
+    classes = ["high", "low"] if "dump" in path.name else classes
     base_score = 0.5 if "dump" in path.name or "imodels" in path.name else None
     positive = "high" if re.search("wittgenstein|book|fields|iguanas|sql", path.name) else None
     return OPTIONS | {"positive": positive, "classes": classes, "base_score": base_score}

@@ -222,9 +222,11 @@ def test_the_grid_in_markdown(read):
     assert read("".join(f"| {' | '.join(row)} |\n" for row in rows)).predict(X).tolist() == FIRST
 
 
-def test_a_grid_says_what_it_assumes(read):
-    with pytest.warns(rp.RulePruneWarning, match="names no hit policy"):
-        assert read(as_csv(row[1:] for row in GRID)).predict(X).tolist() == FIRST
+def test_a_grid_that_leaves_something_open(read):
+    with pytest.raises(rp.InputError, match="no hit policy, and two of its rules disagree where"):
+        read("age,points\n< 30,10\n>= 18,20\n")
+    apart = read("age,risk\n< 18,high\n< 9,high\n>= 65,low\n-,medium\n")
+    assert apart.predict([[5], [30], [70]]).tolist() == ["high", "medium", "low"]
     assert read(as_csv(GRID).replace(",-,", ",,")).predict(X).tolist() == FIRST
     with pytest.raises(rp.InputError, match="line 3: a cell is empty"):
         read(as_csv([GRID[0], GRID[2], ["2", "", "a", "low"]]))

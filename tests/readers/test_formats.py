@@ -161,7 +161,7 @@ def test_wittgenstein_needs_its_positive_class(loans):
 
 
 def test_what_a_print_out_loses_is_warned_of(read):
-    with pytest.warns(RulePruneWarning, match=r"match in part.* \* and -"):
+    with pytest.warns(RulePruneWarning, match="match in part"):
         read_rules(FILES / "loans.lers.txt")
     with pytest.warns(RulePruneWarning, match="each has one vote"):
         read("IF a = <1, 2) THEN class = {x}")
@@ -238,3 +238,14 @@ def test_other_layouts_of_arules(text, read):
     rules = read(text)
     assert texts(rules) == ['IF a = "x, y" AND 1 <= b <= 2 THEN c = p']
     assert (rules[0].support, rules[0].covered, rules[0].weight) == (4, 5, 0.8)
+
+
+def test_lers_lets_rules_that_match_in_part_vote(read):
+    text = (
+        "2, 9, 9\n(a, x) & (b, x) -> (d, yes)\n"
+        "3, 5, 5\n(a, y) & (b, y) & (c, y) -> (d, no)\n"
+        "1, 1, 1\n(c, z) -> (d, no)\n"
+    )
+    rows = pd.DataFrame(map(list, ["xyx", "xyy", "xwz", "www"]), columns=list("abc"))
+    # 18/2 beats 15/3, and loses to 2 * 15/3. Any full match beats both.
+    assert read(text, format="lers-partial").predict(rows).tolist() == ["yes", "no", "no", None]

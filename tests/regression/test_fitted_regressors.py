@@ -102,13 +102,20 @@ def test_a_logistic_booster_classifies_unless_told():
     assert from_model(model.get_booster()).classes == (0, 1)
 
 
-def test_an_xgboost_dump(tmp_path):
+@pytest.mark.parametrize(
+    ("objective", "link"),
+    [("reg:squarederror", "identity"), ("count:poisson", "log"), ("reg:logistic", "logit")],
+)
+def test_an_xgboost_dump(objective, link, tmp_path):
     xgb = pytest.importorskip("xgboost")
     X, y = table()
-    model = xgb.XGBRegressor(base_score=0.5, n_jobs=1, **SMALL).fit(X, y := 10 * y)
+    model = xgb.XGBRegressor(objective=objective, base_score=0.5, n_jobs=1, **SMALL).fit(X, y)
     model.get_booster().dump_model(path := tmp_path / "dump.txt")
-    with pytest.warns(RulePruneWarning, match="without a link"):
-        rules = read_rules(path, data=(X, y), task="regression", base_score=0.5)
+    with pytest.raises(InputError, match="Give link="):
+        read_rules(path, data=(X, y), task="regression", base_score=0.5)
+    with pytest.raises(InputError, match="does not tell its classes"):
+        read_rules(path, base_score=0.5)
+    rules = read_rules(path, data=(X, y), task="regression", base_score=0.5, link=link)
     np.testing.assert_allclose(rules.predict(X), model.predict(X), atol=1e-5)
     with pytest.raises(InputError, match="task='regression'"):
         read_rules(path, data=(X, y), base_score=0.5)

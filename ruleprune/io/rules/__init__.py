@@ -60,6 +60,7 @@ def read_rules(
     metadata: FilePath | None = None,
     whole: bool = False,
     base_score: float | Sequence[float] | None = None,
+    link: str | None = None,
     dialect: str | None = None,
     task: str | None = None,
     sheet: str | None = None,
@@ -79,7 +80,8 @@ def read_rules(
         By default it is recognised. The project's own are ``json``, ``text``, ``csv`` and
         ``excel``. The others are ``4emka``, ``arules``, ``c45rules``, ``c50``, ``coefficients``,
         ``decision-rules``, ``dmn``, ``export-text``, ``iguanas``, ``imodels``, ``jmaf``,
-        ``knime``, ``lers``, ``lightgbm``, ``mlxtend``, ``orange``, ``pmml``, ``rpart``, ``rses``,
+        ``knime``, ``lers``, ``lers-partial``,
+        ``lightgbm``, ``mlxtend``, ``orange``, ``pmml``, ``rpart``, ``rses``,
         ``rulekit``, ``rulelearn``, ``ruleml``, ``sql``, ``tree-paths``, ``weka``,
         ``wittgenstein``, ``xgboost`` and ``xgboost-dump``.
     data : table, or (table, labels), optional
@@ -99,6 +101,8 @@ def read_rules(
         Keep a rule with an OR as one rule, as is always done for one that has a name.
     base_score : float or sequence of float, optional
         The base score of an XGBoost model, which its dumps leave out.
+    link : {"identity", "log", "logit"}, optional
+        The link of an XGBoost dump that predicts a number.
     dialect : str, optional
         The database that a file of SQL was written for.
     task : {"classification", "regression"}, optional
@@ -170,6 +174,7 @@ def read_rules(
         encoding=encoding,
         whole=bool(whole),
         base_score=base_score,
+        link=link,
         dialect=dialect,
         task=task,
         sheet=sheet,

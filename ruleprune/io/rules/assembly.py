@@ -6,7 +6,9 @@ most of the time of reading.
 
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import replace
+from functools import reduce
 from math import inf
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -124,6 +126,10 @@ def build(parsed: ParsedSet, options: ReadOptions) -> RuleSet:
     tests, n_tests = _first_lines((rule.body, rule.line) for rule in parsed.rules)
     if promote(parsed, options.X, tests):
         tests, n_tests = _first_lines((rule.body, rule.line) for rule in parsed.rules)
+    # A column that no rule tests is not read, so nothing is asked of it.
+    tested = {test.name for test in tests} if parsed.domains else set()
+    domains = [each for each in parsed.domains if any(t.name in tested for t in tests_in(each))]
+    tests |= {test: None for each in domains for test in tests_in(each) if test not in tests}
     outcome, concluded = _outcome(parsed, options)
     attributes, named = find_attributes(parsed, options.X, tests, outcome.name)
     if options.X is not None:  # The values are now spelt as the table spells them.
@@ -142,6 +148,8 @@ def build(parsed: ParsedSet, options: ReadOptions) -> RuleSet:
         return resolve(test, named[test.name], parsed.fills.get(test.name))
 
     splitters = {whole: Splitter(condition, n_tests, not whole) for whole in (False, True)}
+    if domains:
+        parsed.allowed = _allowed(domains, splitters[True])
     plain = PlainBodies(condition, named, parsed.fills)
     all_whole = options.whole or parsed.sql or parsed.version > 1
     pieces = _pieces(parsed, plain, splitters, schema, all_whole)
@@ -172,6 +180,17 @@ def build(parsed: ParsedSet, options: ReadOptions) -> RuleSet:
     printed = _printed(parsed, figures, sizes, n_tests).take(origin)
     rules = replace(rules, origins=origins, counts=counts, printed=printed)
     return rule_set(settled(rules, parsed, [parsed.rules[at].shadow for at in origin.tolist()]))
+
+
+def _allowed(domains: list[Formula], splitter: Splitter) -> dict[str, Condition]:
+    """Return for each attribute the one condition that all its formulas come to."""
+    allowed: dict[str, Condition] = {}
+    for formula in domains:
+        parts = [each for alternative in splitter.alternatives(formula) for each in alternative]
+        if parts:
+            either = reduce(or_, parts)
+            allowed[either.attribute] = either & allowed.get(either.attribute, either)
+    return allowed
 
 
 def _outcome(

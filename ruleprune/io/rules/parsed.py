@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from ruleprune.core.condition import Condition
 from ruleprune.core.formula import ALWAYS, Formula, Group, Test, is_class, tests_in
 from ruleprune.core.frames import infer_classes
 from ruleprune.core.schema import Attribute
@@ -66,6 +67,10 @@ class ParsedSet:
     exposure: str | None = None
     typical: dict[str, Any] = field(default_factory=dict)
     loose: Sequence[Any] = ()  # Names of attributes.
+    # Formulas on one name each, outside which the tool has no result. They become `allowed`.
+    domains: list[Formula] = field(default_factory=list)
+    allowed: dict[str, Condition] = field(default_factory=dict)
+    lacks_policy: bool = False  # The file does not say which of two rules wins, so none may differ.
     prior: Mapping[Hashable, float] | None = None
     n_rows: float | None = None
     class_sizes: Mapping[Hashable, float] | None = None
@@ -141,6 +146,7 @@ class ReadOptions:
     whole: bool = False
     has_policy: bool = False  # The caller will replace the file's policy.
     base_score: float | Sequence[float] | None = None
+    link: str | None = None
     dialect: str | None = None
     index: int | None = None
     task: str | None = None

@@ -87,12 +87,16 @@ class RuleFile:
             ):
                 parsed = self._parsed(options)
             rules = parsed if isinstance(parsed, RuleSet) else build(parsed, options)
+            if options.link and self.format != "xgboost-dump":
+                raise InputError("link= (--link) is only for XGBoost's dumps. Leave it out.")
             rules = of_task(rules, options.task)
             is_settled = isinstance(parsed, ParsedSet) and parsed.tiers is options.tiers
             tiers = None if is_settled else options.tiers
             rules = with_decision(rules, options.positive, options.cutoff, tiers)
             if isinstance(parsed, RuleSet):
                 return rules
+            if parsed.lacks_policy and not options.has_policy:
+                _refuse_conflicts(rules)
             parsed = replace(parsed, rules=[])  # Freed now, the collector need not visit them.
         needs_policy = parsed.typed and not (parsed.names_policy or options.has_policy)
         if needs_policy and rules.policy == "first" and packed(rules).weights is not None:
@@ -125,6 +129,23 @@ class RuleFile:
             self.source = chosen.source
             flag_by_points(chosen, options)
         return chosen
+
+
+def _refuse_conflicts(rules: RuleSet) -> None:
+    """Refuse a table without a hit policy, unless its rows agree wherever they meet."""
+    from ruleprune.logic.check import MAX_COMPARISONS, Logic
+    from ruleprune.logic.regions import Budget, ExhaustedError
+
+    try:
+        conflict = next(Logic(rules).conflicts(Budget(MAX_COMPARISONS)), None)
+        problem = conflict and f"two of its rules disagree where {conflict.where}"
+    except ExhaustedError:
+        problem = "is too large to see whether its rules disagree"
+    if problem:
+        raise InputError(
+            f"the table names no hit policy, and {problem}. If the first that fits decides, write "
+            "Hit policy: FIRST above the table; to add their numbers, COLLECT SUM."
+        )
 
 
 def _workbook_parser(rows: list[GridRow], name: str | None) -> tuple[str, Parser]:

@@ -19,8 +19,8 @@ _RULE = re.compile(
 )
 _RANGE = re.compile(rf"({finite_pattern()})(?<!\.)\.\.({finite_pattern()})")
 _TREATMENT = (
-    "where no rule matches fully, LERS lets rules that match in part vote; this set abstains "
-    "there. The values * and - are read as missing, like ?, and fail every condition."
+    "where no rule matches fully, this set abstains. To let rules that match in part vote there, "
+    "as LERS can, give format='lers-partial' (--rules-format)."
 )
 
 

@@ -14,6 +14,7 @@ from ruleprune.io.rules.pmml.fields import (
     choice,
     declare,
     distribution,
+    expects_invalid,
     own_predicate,
     recode,
     rescaled,
@@ -59,21 +60,33 @@ def _model(root: Element, model: Element, options: ReadOptions) -> ParsedSet:
         part.check(VOCABULARY)
     if model.attributes.get("isScorable") in ("false", "0"):
         raise model.fault("is marked as not scorable, so no engine runs it. Export it again.")
-    parsed, guards = ParsedSet(notes={"counted": ["table", "remainder"]}), []
+    parsed = ParsedSet(notes={"counted": ["table", "remainder"]})
     if model.attributes.get("functionName") == "regression":
         parsed.task = "regression"
     fields = {each["name"]: each for each in root.child("DataDictionary").every("DataField")}
-    # A test of validity must not ask for a column that the user may not have.
-    at_hand = tested_names(root) if options.X is None else set(options.X)
     for field in model.child("MiningSchema").every("MiningField"):
         with on_line(field.line):
             declare(parsed, field, fields)
-            if field["name"] in at_hand:
-                guards += validity(field, fields[field["name"]], options.X)
     _read_rules(root, model, parsed, options)
     for field in model.child("MiningSchema").every("MiningField"):
         with on_line(field.line):
             recode(parsed, field, fields[field["name"]])
+    # A test of validity must not ask for a column that the user may not have.
+    at_hand = tested_names(root) if options.X is None else set(options.X)
+    guards = []
+    for field in model.child("MiningSchema").every("MiningField"):
+        declared = fields[field["name"]]
+        with on_line(field.line):
+            if field["name"] not in at_hand or not (tests := validity(field, declared)):
+                continue
+            # A sum cannot abstain, and guards lengthen every rule. Without them, the row is
+            # refused.
+            if parsed.policy not in ("sum", "points") and expects_invalid(
+                field, declared, options.X
+            ):
+                guards += tests
+            else:
+                parsed.domains += tests
     if guards:
         _abstain_unless(all_of(guards), parsed, model.line)
     for targets in model.every("Targets") if parsed.task == "regression" else ():
@@ -148,11 +161,6 @@ def _settle_empty_sums(parsed: ParsedSet) -> None:
 
 def _abstain_unless(guard: Formula, parsed: ParsedSet, line: int) -> None:
     """Make every rule need valid values, and the default too, which so becomes the last rule."""
-    if parsed.policy in ("sum", "points"):
-        parsed.warnings.append(
-            "on a value that it declares invalid, the model gives no result, and these rules only "
-            "their start."
-        )
     if parsed.default:
         is_weighted = parsed.policy != "first" or any(r.weight is not None for r in parsed.rules)
         scores = {parsed.default.value: 1.0} if any(r.scores for r in parsed.rules) else None

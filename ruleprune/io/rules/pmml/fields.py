@@ -194,22 +194,22 @@ def rescaled(conclusion: Formula, factor: float, constant: float, line: int | No
         return is_class(factor * number(str(test.value)) + constant)
 
 
-def validity(field: Element, declared: Element, X: pd.DataFrame | None) -> list[Formula]:
-    """Return the tests that a row must pass for any result, if a field has ``returnInvalid``.
-
-    They lengthen every rule. So where the model only has that by default, they are left out if the
-    table holds no invalid value.
-    """
+def validity(field: Element, declared: Element) -> list[Formula]:
+    """Return the tests that a row must pass for any result, if a field has ``returnInvalid``."""
     name, settings, marks = field["name"], field.attributes, _listed(declared, "missing")
     if settings.get("usageType", "active") != "active":
         return []
     parts: list[Formula] = []
     if settings.get("missingValueTreatment") == "returnInvalid":
         parts.append(Test(name, "not in", marks) if marks else Test(name, "is present"))
-    treatment = settings.get("invalidValueTreatment")
-    if treatment == "returnInvalid" or (not treatment and _may_be_invalid(declared, X)):
+    if settings.get("invalidValueTreatment", "returnInvalid") == "returnInvalid":
         parts += _validity_tests(declared)
     return parts
+
+
+def expects_invalid(field: Element, declared: Element, X: pd.DataFrame | None) -> bool:
+    """Say whether a field names ``returnInvalid`` itself, or its column may have a use for it."""
+    return "returnInvalid" in field.attributes.values() or _may_be_invalid(declared, X)
 
 
 def _validity_tests(declared: Element) -> list[Formula]:
@@ -272,6 +272,7 @@ def recode(parsed: ParsedSet, field: Element, declared: Element) -> None:
                 "recodes values that a rule tests under xor or surrogate. Rewrite it."
             )
         rule.body = with_tests(rule.body, recoded)
+    parsed.domains = [with_tests(each, recoded) for each in parsed.domains]
 
 
 def _tells_unknown(formula: Formula) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ruleprune.core.condition import Condition
-from ruleprune.core.formula import ALWAYS, Formula, Group, Test, all_of, is_class
+from ruleprune.core.formula import ALWAYS, Formula, Group, Test, all_of, is_class, tests_in
 from ruleprune.core.schema import Attribute
 from ruleprune.errors import InputError, listing, suggestion
 from ruleprune.io.rules.conditions import number
@@ -49,11 +49,11 @@ def read_scorecard(
     root: Element, model: Element, parsed: ParsedSet, X: pd.DataFrame | None
 ) -> None:
     """Add a rule for each attribute; of a characteristic, only the first that is true counts."""
-    fields, has_gaps = _Fields(root, model, parsed, X), False
+    fields = _Fields(root, model, parsed, X)
     parsed.policy, parsed.task = "sum", "regression"
     parsed.intercept = number(model.attributes.get("initialScore", "0"))
     for characteristic in model.child("Characteristics").every("Characteristic"):
-        passed: list[Formula] = []
+        passed, fitting = list[Formula](), list[Formula]()
         for at, attribute in enumerate(characteristic.every("Attribute"), 1):
             predicate, settings = (
                 fields.predicate(attribute),
@@ -70,12 +70,15 @@ def read_scorecard(
             )
             parsed.rules.append(rule)
             passed.append(_any_of([fields.where(predicate, False), fields.where(predicate, None)]))
-        has_gaps |= fields.can_hold(all_of(passed))
-    if has_gaps:
-        parsed.warnings.append(
-            "where no attribute of a characteristic fits a row, it adds no points here, and a PMML "
-            "engine gives no score."
-        )
+            fitting.append(fields.where(predicate, True))
+        # A row that fits no attribute has no score.
+        if fields.can_hold(all_of(passed)):
+            if len({test.name for test in tests_in(_any_of(fitting))}) != 1:
+                raise characteristic.fault(
+                    "gives no score to rows that fit none of its attributes, which a sum cannot "
+                    "follow on several fields. End it with an <Attribute> that is <True/>."
+                )
+            parsed.domains.append(_any_of(fitting))
 
 
 def read_trees(root: Element, model: Element, parsed: ParsedSet, X: pd.DataFrame | None) -> None:
@@ -110,9 +113,11 @@ def read_trees(root: Element, model: Element, parsed: ParsedSet, X: pd.DataFrame
         has_gaps |= tree.has_gaps
     if has_gaps:
         fields.note_gaps(
-            "a tree gives no result on some rows, such as those with missing values. The other "
-            "trees' rules then decide, where a PMML engine may give no result."
+            "a tree gives no result on some rows, where the other trees' rules would decide. A "
+            "missing value is therefore refused."
         )
+        names = sorted(parsed.tested_names - parsed.fills.keys())
+        parsed.domains += [Test(name, "is present") for name in names]
 
 
 def _member(segment: Element) -> Element:

@@ -70,7 +70,7 @@ class DecisionTable:
     rows: list[Row]
     by_hand: bool = False
     has_actions: bool = False  # As its last output, beside the class.
-    warnings: list[str] = field(default_factory=list)
+    lacks_policy: bool = False
     expressions: dict[str, str] = field(default_factory=dict)  # The SQL of inputs that compute.
     columns: list[int] = field(default_factory=list)  # Of a sheet, for each entry.
     # What `parsed` last made: each rule's rows, and each input's attribute.
@@ -80,7 +80,7 @@ class DecisionTable:
     def parsed(self, place: int, options: ReadOptions) -> ParsedSet:
         """Return the rules that give one of the outputs."""
         output, agreeing = self.outputs[place], self.hit_policy in ("UNIQUE", "ANY")
-        parsed = ParsedSet("unanimous" if agreeing else "first", warnings=list(self.warnings))
+        parsed = ParsedSet("unanimous" if agreeing else "first", lacks_policy=self.lacks_policy)
         parsed.source, self.attributes = self, self.inputs
         with on_line(self.line):
             self._check_hit_policy()
@@ -420,9 +420,5 @@ def _checked(table: DecisionTable, options: ReadOptions) -> DecisionTable:
             line=gaps[0],
         )
     if not table.hit_policy:
-        table.hit_policy = "FIRST"
-        table.warnings.append(
-            f"the table names no hit policy, so the first row that fits gives "
-            f"{table.outputs[0].name!r}. Write Hit policy: FIRST (or UNIQUE) above it."
-        )
+        table.hit_policy, table.lacks_policy = "FIRST", True
     return table

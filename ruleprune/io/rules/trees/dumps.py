@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ruleprune.core.policies import INVERSE_LINKS
 from ruleprune.core.ruleset import RuleSet
-from ruleprune.errors import InputError, RulePruneError, warn
+from ruleprune.core.task import REGRESSION
+from ruleprune.errors import InputError, RulePruneError, check_choice, warn
 from ruleprune.io.rules.parsed import ReadOptions
 from ruleprune.io.rules.saved_models import (
     check_outputs,
@@ -30,7 +32,7 @@ def rules_of_dump(dumped: list[list[Node]], options: ReadOptions) -> RuleSet:
             "in booster.save_config(). Or save the whole model, with save_model('model.json')."
         )
     with refusing_damage("the XGBoost dump"):
-        link = "identity" if options.task == "regression" else None
+        link = _link(options)
         n_outputs = NUMBER if link else _n_outputs(len(dumped), options)
         policy = xgboost.starting_policy(options.base_score, n_outputs, link)
         columns, position = _columns(dumped, options)
@@ -47,16 +49,6 @@ def rules_of_dump(dumped: list[list[Node]], options: ReadOptions) -> RuleSet:
             trees, features, () if link else range(max(n_outputs, 2)), policy, model=notes
         )
         rules = checked_rules(forest, columns, options)
-    if link:
-        warn(
-            "a dump does not name its objective, so its leaves are added without a link. For "
-            "Poisson, gamma, Tweedie or logistic regression, use save_model('model.json')."
-        )
-    if not options.classes and options.y is None and n_outputs == 1:
-        warn(
-            "a dump is taken to have two classes, unless a table or classes= (--classes) has more, "
-            "or task='regression' (--task) says that it predicts a number."
-        )
     if any(tree.categories for tree in trees):
         warn(
             "a dump numbers each column's categories from 0. They are taken in the order of the "
@@ -66,6 +58,18 @@ def rules_of_dump(dumped: list[list[Node]], options: ReadOptions) -> RuleSet:
     return rules
 
 
+def _link(options: ReadOptions) -> str | None:
+    """Return the link of a model for a number, and None for classes."""
+    if options.link is not None:
+        check_choice("link", options.link, INVERSE_LINKS)
+    elif options.task == REGRESSION:
+        raise InputError(
+            "an XGBoost dump does not name its objective. Give link= (--link): log for Poisson, "
+            "gamma and Tweedie, logit for reg:logistic, and else identity."
+        )
+    return options.link
+
+
 def _n_outputs(n_trees: int, options: ReadOptions) -> int:
     try:
         labels = options.known_classes()
@@ -73,6 +77,11 @@ def _n_outputs(n_trees: int, options: ReadOptions) -> int:
         raise InputError(f"{error} For a number, give task='regression' (--task).") from error
     n_scores = np.size(np.array(options.base_score))
     n_classes = n_scores if n_scores > 1 else len(labels)
+    if not n_classes:
+        raise InputError(
+            "an XGBoost dump does not tell its classes. Give them with classes= (--classes) or a "
+            "table. For a number, give task='regression' (--task)."
+        )
     check_outputs(n_classes)
     if n_classes > 2 and n_trees % n_classes:
         raise InputError(

@@ -17,8 +17,10 @@ from ruleprune.io.rules.parsed import ParsedSet
 from ruleprune.io.stored import (
     VERSION,
     decision_settings,
+    from_condition,
     stored_counts,
     stored_policy,
+    to_condition,
     version_needed,
 )
 
@@ -27,6 +29,7 @@ KEYS = (
     *("format", "version", "task", "policy", "link", "target", "classes", "ordered", "tie order"),
     *("intercept", "prior", "rows", "class sizes", "expressions", "attributes"),
     *("positive", "cutoff", "tiers", "default action", "exposure", "typical", "loose"),
+    "allowed",
 )
 
 
@@ -57,6 +60,8 @@ def settings_of(rules: RuleSet) -> dict[str, Any]:
         }
         or None,
         "loose": [each.name for each in schema.attributes if each.loose and version > 2] or None,
+        "allowed": {a.name: from_condition(a.allowed) for a in schema.attributes if a.allowed}
+        or None,
         "attributes": [
             [
                 each.name,
@@ -86,14 +91,15 @@ def apply_setting(parsed: ParsedSet, key: str, value: Any) -> None:
 def settled(rules: PackedRules, parsed: ParsedSet, is_shadow: Sequence[bool]) -> PackedRules:
     """Give packed rules the settings that can be checked only against their schema."""
     schema, is_old = rules.schema, 0 < parsed.version < 3  # Then all values were matched loosely.
-    if parsed.typical or parsed.loose or is_old:
-        for name in (*parsed.typical, *parsed.loose):
+    if parsed.typical or parsed.loose or parsed.allowed or is_old:
+        for name in (*parsed.typical, *parsed.loose, *parsed.allowed):
             schema.position(name)
         attributes = [
             replace(
                 each,
                 typical=parsed.typical.get(each.name),
                 loose=each.loose or (is_old and bool(each.values)) or each.name in parsed.loose,
+                allowed=parsed.allowed.get(each.name),
             )
             for each in schema.attributes
         ]
@@ -168,6 +174,8 @@ def _apply(parsed: ParsedSet, key: str, value: Any) -> None:
                 parsed.fills |= parsed.typical
         case "loose":
             parsed.loose = _labels(value)
+        case "allowed":
+            parsed.allowed = {name: to_condition(name, each) for name, each in value.items()}
         case "rows":
             parsed.n_rows = _count(value)
         case "class sizes":
