@@ -20,7 +20,8 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
     sets = lers.parse(text, options)
     for parsed in sets:
         # A partial vote is the weight times the share of conditions met: a sum over conditions.
-        votes, lines = defaultdict[tuple[Formula, Formula], float](float), {}
+        votes = defaultdict[tuple[Formula, Formula], float](float)
+        lines = dict[tuple[Formula, Formula], int]()
         for rule in parsed.rules:
             rule.weight = 1.0 if rule.weight is None else rule.weight
             tests = list(tests_in(rule.body))
