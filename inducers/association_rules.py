@@ -15,7 +15,7 @@ from ruleprune.induction import Discretise, Ints, exact_share, least_rows, offse
 _COUNTS_A_BATCH = 2**20
 _LEAST_CANDIDATE_LIMIT = 20_000_000
 _CANDIDATES_A_RULE = 20
-_REMEDY = "For baskets use AssociationRules. Else raise the thresholds, lower max_length"
+_REMEDY = "Raise min_support or min_confidence, lower max_length, use AssociationRules for baskets"
 
 
 class _Found(NamedTuple):
