@@ -7,7 +7,16 @@ from harness import in_fresh_process, show
 
 NAMES = [
     *("counting", "stylometry", "filtering", "forest", "classifier", "prism"),
-    *("association_rules", "redundancy", "scale", "report", "books", "regression", "scores"),
+    *(
+        "association_rules",
+        "redundancy",
+        "scale",
+        "report",
+        "books",
+        "regression",
+        "scores",
+        "survival",
+    ),
     *("rough_sets", "growth", "scans", "baskets", "database"),
 ]
 

@@ -37,6 +37,7 @@ from .metrics.evaluate import evaluate as evaluate
 from .metrics.holdout import split_by_time as split_by_time
 from .metrics.results import Evaluation as Evaluation
 from .metrics.results import RegressionEvaluation as RegressionEvaluation
+from .metrics.survival import SurvivalEvaluation as SurvivalEvaluation
 from .plots.frontier import plot_alert_frontier as plot_alert_frontier
 from .plots.frontier import plot_calibration as plot_calibration
 from .plots.frontier import plot_frontier as plot_frontier
@@ -47,6 +48,7 @@ from .plots.redundancy import plot_redundancy as plot_redundancy
 from .pruning.books.suggest import suggest as suggest
 from .pruning.estimators import PrunedClassifier as PrunedClassifier
 from .pruning.estimators import PrunedRegressor as PrunedRegressor
+from .pruning.estimators import PrunedSurvival as PrunedSurvival
 from .pruning.log import PruneLog as PruneLog
 from .pruning.prune import PruneResult as PruneResult
 from .pruning.prune import prune as prune

@@ -74,7 +74,8 @@ CostList = Annotated[
 _Text, _Texts = str | None, list[str] | None
 _ON_TABLES: dict[str, tuple[Any, str]] = {
     "target": (_Text, "The class column; by default, the last."),
-    "task": (_Text, "regression, if the target is a number, or classification."),
+    "task": (_Text, "classification, regression if the target is a number, or survival."),
+    "event": (_Text, "For survival, the column that is 0 where the --target time is censored."),
     "nominal": (_Texts, "Columns of codes, as a,b or all."),
     "format": (_Text, "The table's format, if it is not recognised."),
     "encoding": (_Text, "The files' encoding, if not UTF-8."),

@@ -282,10 +282,16 @@ def induce(
     from ruleprune import write_rules
     from ruleprune.core.frames import in_given_order, infer_classes, require_two_classes
     from ruleprune.core.ruleset import packed
+    from ruleprune.core.scan import target_need
     from ruleprune.errors import warn
     from ruleprune.io.numerals import is_numeral
     from ruleprune.pruning.catalog import parse_value
-    from ruleprune.sources.inducing import induce_rules, load_source, with_declared_directions
+    from ruleprune.sources.inducing import (
+        induce_rules,
+        load_source,
+        pruned_estimator,
+        with_declared_directions,
+    )
     from ruleprune.text.display import rules_text
 
     check_rules_output(output)
@@ -297,13 +303,13 @@ def induce(
     }
     arguments = {name: value for name, value in flags.items() if value is not None}
     arguments |= pairs("--set", settings)
-    is_numeric = inputs.task == "regression"
+    is_numeric = target_need(inputs.task) == "number"
     if is_numeric and classes:
         raise RulePruneError("a number has no --classes. Leave them out, or --task regression.")
     task = inputs.task or "classification"
     pruning = {"max_rules": max_rules, "linear": linear or None, "metric": metric}
     pruning = {name: value for name, value in pruning.items() if value is not None}
-    pruned = f"ruleprune:Pruned{'Regressor' if is_numeric else 'Classifier'}"
+    pruned = pruned_estimator(task)
     method = method or (pruned if is_numeric or pruning else "drsa")
     source = load_source(method, task, **arguments, **(pruning if method == pruned else {}))
     data, _ = inputs.table(table)

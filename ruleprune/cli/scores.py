@@ -161,18 +161,18 @@ def stability(
     json: AsJson = False,
 ) -> None:
     """Refit on resamples of a table, and tell how often each rule comes back."""
-    from ruleprune import PrunedClassifier, PrunedRegressor, stability
-    from ruleprune.sources.inducing import load_source, with_declared_directions
+    from ruleprune import stability
+    from ruleprune.sources.inducing import load_source, pruned_estimator, with_declared_directions
 
     check_outputs(output, inputs=(table,))
     arguments = pairs("--set", settings)
-    pruned: Any = PrunedRegressor if inputs.task == "regression" else PrunedClassifier
     task = inputs.task or "classification"
-    model = load_source(method or f"ruleprune:{pruned.__name__}", task, **arguments)
+    model = load_source(method or pruned_estimator(task), task, **arguments)
     data, _ = inputs.table(table)
     model = model if "directions" in arguments else with_declared_directions(model, data.X)
     if max_rules is not None:
-        model = (pruned(model) if method else model).set_params(max_rules=max_rules)
+        model = load_source(pruned_estimator(task), task, source=model) if method else model
+        model.set_params(max_rules=max_rules)
     result = stability(
         model,
         data.X,

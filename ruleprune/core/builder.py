@@ -21,7 +21,7 @@ from ruleprune.core.packed import (
 from ruleprune.core.policies import Policy
 from ruleprune.core.rule import Rule
 from ruleprune.core.schema import Schema, implied_schema
-from ruleprune.core.task import REGRESSION
+from ruleprune.core.task import REGRESSION, Regression
 from ruleprune.core.values import in_order, is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.engine.bodies import Bodies
@@ -76,7 +76,7 @@ class BadRuleError(RulePruneError):
 
 def pack_rules(rules: Rules, schema: Schema, policy: Policy, check: bool = True) -> PackedRules:
     """Put rules into columns and, unless they are another tool's, `check_conclusions`."""
-    ids, weights, has_values = _ids(rules), None, schema.task == REGRESSION
+    ids, weights, has_values = _ids(rules), None, schema.is_regression
     if any(rule.weight is not None for rule in rules):
         weights = np.array([_weight(rule) for rule in rules], float)
     packed = PackedRules(
@@ -117,8 +117,8 @@ def schema_of_rules(
     rules: Sequence[Rule], task: str, default: Any, tie_order: Any, intercept: Any
 ) -> Schema:
     """Infer a schema from what rules and their settings mention."""
-    if task == REGRESSION:
-        return implied_numeric_schema(rules)
+    if isinstance(task, Regression):
+        return replace(implied_numeric_schema(rules, task.default_target), task=task)
     if is_number(intercept):
         raise RulePruneError("intercept must map classes to numbers, or the policy be 'sum'.")
     classes = [label for rule in rules for label in (*rule.conclusion, *(rule.scores or ()))]

@@ -25,7 +25,7 @@ from ruleprune.core.frames import (
 )
 from ruleprune.core.patterns import LEGEND, NoCellsError
 from ruleprune.core.schema import Attribute, Schema
-from ruleprune.core.task import REGRESSION
+from ruleprune.core.task import REGRESSION, find_task
 from ruleprune.core.values import Vocabulary
 from ruleprune.engine.arrays import Bools, Floats, Ints, Totals, totals_by
 from ruleprune.engine.bodies import Bodies
@@ -171,7 +171,7 @@ class Dataset:
         """Take rows to match against rules; `sample_weight` may be a column's name."""
         if isinstance(X, cls):
             return X.under(schema)
-        X = schema.task.table(X, schema)
+        X, y = schema.task.table(X, schema), schema.task.target(y)
         frame, y, weights = _weighted(aligned(schema, X), X, y, sample_weight)
         if isinstance(sample_weight, str) and sample_weight not in schema:
             frame = frame.drop(columns=sample_weight)
@@ -200,10 +200,13 @@ class Dataset:
         return cls(infer_schema(frame, y, nominal), weights, _Source(frame, y))
 
     @classmethod
-    def for_regression(cls, X: pd.DataFrame, y: pd.Series, weights: Totals | None) -> Self:
+    def for_regression(
+        cls, X: pd.DataFrame, y: pd.Series, weights: Totals | None, task: str = REGRESSION
+    ) -> Self:
         """Take `training_rows` whose target is a number."""
         attributes = [infer_attribute(name, column) for name, column in X.items()]
-        schema = Schema(attributes, (), "y" if y.name is None else y.name, task=REGRESSION)
+        name = find_task(task).default_target if y.name is None else y.name
+        schema = Schema(attributes, (), name, task=task)
         return cls(schema, weights, _Source(X, y))
 
     def __len__(self) -> int:
@@ -314,8 +317,8 @@ class Dataset:
 
     @property
     def targets(self) -> Floats:
-        """The `truth`, where it is a number."""
-        return self.truth
+        """The `truth`, where it is a number; for survival, whether the event occurred."""
+        return self.schema.task.amounts(self.truth)
 
     @property
     def strata(self) -> Ints:

@@ -416,7 +416,7 @@ def _under_numeric_policy(
                 "they are not in the target's units. Keep the policy, or prune to refit them."
             )
         number = rules.default if default is ... else default
-        setting: dict[str, Any] = {"intercept" if kind is Sum else "default": number}
+        setting: dict[str, Any] = {"intercept" if issubclass(kind, Sum) else "default": number}
         policy = kind.of(rules.schema, **setting)
     if isinstance(weights, str) or callable(weights):
         weights = np.nan_to_num(rules.measure(weights))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NoReturn, Protocol, Self
 
 import numpy as np
@@ -11,7 +11,8 @@ from scipy.special import expit
 
 from ruleprune.core.conclusions import Conclusions
 from ruleprune.core.schema import Schema
-from ruleprune.core.task import CLASSIFICATION, ITEMS, REGRESSION, Task
+from ruleprune.core.survival import Baseline
+from ruleprune.core.task import CLASSIFICATION, ITEMS, REGRESSION, SURVIVAL, Task
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.engine.evidence import DOMINANCE, NO_RULE, RANKED, SUMMED, UNANIMOUS, Evidence
@@ -131,6 +132,7 @@ class Policy:
     class_weights: Floats | None = None
     default_action: str | None = None
     tiers: tuple[tuple[float, str], ...] = ()  # Of `Points`: each least total, and its action.
+    baseline: Baseline | None = None  # Of survival rules.
 
     def __init_subclass__(cls, is_base: bool = False) -> None:
         if is_base:
@@ -367,11 +369,11 @@ class NumericPolicy(Policy, is_base=True):
                 raise RulePruneError(
                     f"for a numeric target, {name} must be a number, not {number!r}."
                 )
-        if (default if cls is Sum else intercept) is not None:
+        if (default if issubclass(cls, Sum) else intercept) is not None:
             raise RulePruneError("a sum takes an intercept, and the other policies a default.")
         return cls(
             intercept=None if intercept is None else np.array([intercept], float),
-            link="identity" if link == "normalise" else link,
+            link=cls.links[0] if link == "normalise" else link,
             otherwise=None if default is None else float(default),
         )
 
@@ -410,7 +412,8 @@ class Sum(NumericPolicy):
     """A start, plus the value of each rule that fires, through a link."""
 
     description = "the values of the rules that fire are added"
-    links, sign = tuple(INVERSE_LINKS), "+="
+    links: ClassVar[tuple[str, ...]] = tuple(INVERSE_LINKS)
+    sign = "+="
 
     @property
     def fallback_value(self) -> float:
@@ -454,6 +457,27 @@ class FirstValue(NumericPolicy):
         """Settle each row."""
         deciding = matcher.first_hits(self.order(rules))
         return self._decisions(deciding >= 0, np.append(rules.values, 0)[deciding], deciding)
+
+
+@dataclass(frozen=True, eq=False)
+class HazardRatios(Sum):
+    """Proportional hazards: each value is the logarithm of a factor of the `baseline`."""
+
+    name, description = "sum", "the rules that fire multiply the baseline hazard"
+    task, links = SURVIVAL, ("log",)
+
+    link: str = "log"
+    baseline: Baseline = field(default_factory=Baseline)
+
+
+@dataclass(frozen=True, eq=False)
+class MeanHazard(Mean):
+    """The mean of the firing rules' hazards, each relative to the `baseline`."""
+
+    name, description = "mean", "the relative hazards of the rules that fire are averaged"
+    task = SURVIVAL
+
+    baseline: Baseline = field(default_factory=Baseline)
 
 
 def linear_bases(rules: Any, matcher: Matcher) -> Iterator[tuple[int, Floats]]:

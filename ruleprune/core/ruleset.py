@@ -64,7 +64,7 @@ class RuleSet:
         Added to the sums under ``vote``.
     link : {"normalise", "softmax"}
         How scores become probabilities.
-    task : {"classification", "regression"}, optional
+    task : {"classification", "regression", "survival"}, optional
         By default, the schema's or the policy's. Rules that conclude a number have the policy
         ``"sum"``, with a number as `intercept` and the link ``"identity"``, ``"log"`` or
         ``"logit"``; or ``"mean"`` or ``"first"``, with a number as `default`.
@@ -314,6 +314,14 @@ class RuleSet:
         allow, or in a conflict, follow the rules' weights. Training counts play no part.
         """
         return self._packed.policy.probabilities(self._packed, matcher_of(self, X))
+
+    def predict_survival(self, X: Table, times: Any) -> Floats:
+        """Return, of survival rules, the chance to outlast each of some times: rows by times."""
+        if (baseline := self._packed.policy.baseline) is None:
+            raise RulePruneError(
+                f"these rules predict {self.schema.task.predicts}, and no survival. Use predict."
+            )
+        return baseline.survival(self.predict(X), times)
 
     def actions(self, X: Table) -> Any:
         """Return an array with what is done with each row, such as "block" or "allow".

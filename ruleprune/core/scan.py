@@ -27,6 +27,8 @@ from ruleprune.core.frames import (
 )
 from ruleprune.core.patterns import WEIGHT, NoCellsError
 from ruleprune.core.schema import Schema
+from ruleprune.core.survival import signed_times
+from ruleprune.core.task import Regression, Task
 from ruleprune.core.values import Vocabulary
 from ruleprune.engine.threads import in_order_of_submission
 from ruleprune.errors import InputError, LimitError, RulePruneError, suggestion
@@ -97,6 +99,7 @@ class ChunkedDataset:
     value: str | None = None
     gaps: bool = False  # Whether a row may lack its class.
     answers: list[Any] = field(default_factory=list)  # A database's last, for the next pass.
+    event: str | None = None  # For survival, the column that gives the times their signs.
 
     def require_cells(self) -> None:
         """Refuse a database, for work that reads more of a row than which rules fire."""
@@ -114,7 +117,11 @@ class ChunkedDataset:
     @property
     def names(self) -> list[str]:
         """The columns that are neither the classes nor the weights."""
-        return [name for name in self.scan.columns if name not in (self.target, self.sample_weight)]
+        return [
+            name
+            for name in self.scan.columns
+            if name not in (self.target, self.sample_weight, self.event)
+        ]
 
     @property
     def class_rows(self) -> pd.Series:
@@ -163,6 +170,14 @@ class ChunkedDataset:
         labelled: Any = partial(
             _on_dataset, work, schema, self.target, weight, self.value, self.gaps
         )
+        if self.event:
+            if self.scan.database:
+                raise RulePruneError(
+                    "in a database, query one column of times that are negative where they are "
+                    "censored."
+                )
+            labelled = partial(_with_signs, labelled, str(self.target), self.event)
+            needs |= {self.event: None}
         if self.scan.database:
             return self.scan.database.total(labelled, self)
         needs = needs or {KEPT + self.scan.columns[0]: "labels"}  # To count the rows by.
@@ -231,7 +246,7 @@ def _matched_as_text(expression: str | None) -> set[str]:
 
 def target_need(task: str | None) -> Need:
     """Return what the target of a task is read as."""
-    return "number" if task == "regression" else "class"
+    return "number" if isinstance(Task.registry.get(str(task)), Regression) else "class"
 
 
 def labelled_dataset(
@@ -245,12 +260,15 @@ def labelled_dataset(
         return X.under(schema)
     if not isinstance(X, Scan):
         return (_partly_labelled if gaps else Dataset.labelled)(schema, X, y, sample_weight)
+    y, event = y if isinstance(y, tuple | list) and len(y) == 2 else (y, None)
     target = X.target if y is None else _column(X, "y", y)
     weights = None if sample_weight is None else _column(X, "sample_weight", sample_weight)
     fallback = schema.target if schema.target in X.columns else None
     if not (target or fallback or gaps):
         raise RulePruneError("this needs classes. Name their column, as in scan(..., target=).")
-    return ChunkedDataset(X, schema, target or fallback, weights, gaps=gaps)
+    return ChunkedDataset(
+        X, schema, target or fallback, weights, gaps=gaps, event=event and _column(X, "y", event)
+    )
 
 
 def _partly_labelled(schema: Schema, X: Table, y: Labels, sample_weight: Any) -> Dataset:
@@ -346,6 +364,12 @@ def _on_dataset(
     weights = sample_weight and frame[sample_weight]
     take = _partly_labelled if gaps else Dataset.of
     return work(take(schema, frame, target and frame[target], weights).with_values(value))
+
+
+def _with_signs(
+    work: Callable[[pd.DataFrame], Result], time: str, event: str, frame: pd.DataFrame
+) -> Result:
+    return work(frame.drop(columns=event).assign(**{time: signed_times(frame[[event, time]])}))
 
 
 def _target_sums(data: Dataset) -> tuple[float, float]:

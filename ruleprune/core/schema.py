@@ -8,13 +8,13 @@ from itertools import starmap
 from typing import Any
 
 from ruleprune.core.condition import Condition
-from ruleprune.core.task import CLASSIFICATION, REGRESSION, Task, find_task
+from ruleprune.core.task import CLASSIFICATION, REGRESSION, SURVIVAL, Regression, Task, find_task
 from ruleprune.core.times import TIMES
 from ruleprune.core.values import Vocabulary, in_order, plain
 from ruleprune.errors import RulePruneError, check_choice, listing, suggestion
 
 KINDS = ("numeric", "nominal", "ordinal")
-TASKS = (CLASSIFICATION, REGRESSION)
+TASKS = (CLASSIFICATION, REGRESSION, SURVIVAL)
 DTYPES = ("integer", "float32", *TIMES, "item")
 
 
@@ -154,7 +154,7 @@ class Schema:
         The name of the class column.
     ordered : bool
         Whether the classes run from low to high, so that conclusions print with ``>=`` and ``<=``.
-    task : {"classification", "regression"}
+    task : {"classification", "regression", "survival"}
         Whether rules conclude classes, or a number. For a number there are no classes.
     positive : label, optional
         The class that counts as a flag; see `RuleSet.positive`.
@@ -203,8 +203,8 @@ class Schema:
 
     @property
     def is_regression(self) -> bool:
-        """Whether rules conclude a number."""
-        return self.task == REGRESSION
+        """Whether rules conclude a number, which a hazard ratio is too."""
+        return isinstance(self.task, Regression)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

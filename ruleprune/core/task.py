@@ -4,6 +4,7 @@ A new kind of target is one more subclass here, with its policies, its loss and 
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ import pandas as pd
 from ruleprune.core.baskets import Baskets, basket_frame, joined, sides_of
 from ruleprune.core.counts import UNKNOWN, Counts, Moments
 from ruleprune.core.measures import Measure, compute_measure, measure_name
+from ruleprune.core.survival import HAZARD, occurred, signed_times
 from ruleprune.engine.arrays import Bools, Floats, Ints, Totals
 from ruleprune.engine.matcher import Matcher
 from ruleprune.errors import RulePruneError, check_choice, listing
@@ -57,6 +59,14 @@ class Task(str):
     def table(self, X: Any, schema: SchemaLike) -> Any:
         """Return a user's rows in a form that every task's tables have."""
         return X
+
+    def target(self, y: Any) -> Any:
+        """Return a user's target as one column."""
+        return y
+
+    def amounts(self, truth: Any) -> Any:
+        """Return, of an encoded target, the numbers of which a rule has a mean."""
+        return truth
 
     def encode_target(self, columns: Any, schema: SchemaLike) -> Any:
         """Return a table's target as an array with an entry a row; see `Dataset.truth`."""
@@ -196,6 +206,37 @@ class Regression(Task):
         return ~np.isclose(first, second, rtol=0, atol=noise, equal_nan=True)
 
 
+class Survival(Regression):
+    """The time to an event. Rules give a relative hazard, and their mean is the share of events."""
+
+    name, predicts, default_target = "survival", "a relative hazard", HAZARD
+    loss, metric = "poisson", "concordance"
+
+    def target(self, y: Any) -> Any:
+        """Return the times, with a minus sign where they are censored."""
+        return signed_times(y)
+
+    def amounts(self, truth: Floats) -> Floats:
+        """Return 1 for an event, and 0 for a censored row."""
+        return occurred(truth).astype(float)
+
+    def encode_target(self, columns: Any, schema: SchemaLike) -> Floats:
+        """Return the signed times, refusing events that come without their times."""
+        times = columns.numbers
+        if np.isin(times, (0, 1)).all() and (times == 0).any():
+            raise RulePruneError(
+                "the target has only 0 and 1, but survival needs the times too. Give y as two "
+                "columns, the event and the time (--target and --event)."
+            )
+        return times
+
+    def count_rules(
+        self, rules: PackedLike, data: DatasetLike, match: Matching, used: Any
+    ) -> Counts:
+        """Count each rule's rows, and take their share of events."""
+        return replace(super().count_rules(rules, data, match, used), spreads=None)
+
+
 class Items(Task):
     """The further items in a basket. The classes are items, and a rule concludes all of its own."""
 
@@ -239,7 +280,7 @@ class Items(Task):
         )
 
 
-ITEMS = Task.registry["items"]
+ITEMS, SURVIVAL = Task.registry["items"], Task.registry["survival"]
 CLASSIFICATION, REGRESSION = Task.registry["classification"], Task.registry["regression"]
 
 
@@ -270,4 +311,4 @@ def _class_counts(
 
 
 def _moments(match: Matching, centre: float, data: DatasetLike) -> tuple[Moments, float]:
-    return Moments.of(match(data), data.truth, centre), data.weights_or_ones.sum().item()
+    return Moments.of(match(data), data.targets, centre), data.weights_or_ones.sum().item()

@@ -123,12 +123,17 @@ class Inputs:
     dialect: str | None = None
     policy: str | None = None
     weights: str | None = None
+    event: str | None = None
 
     takes_scans = False
 
     def __post_init__(self) -> None:
         if self.task is not None:
-            check_choice("task", self.task, ("classification", "regression"))
+            check_choice("task", self.task, ("classification", "regression", "survival"))
+        if self.event is not None:
+            if self.target in (None, self.event) or self.task not in (None, "survival"):
+                raise RulePruneError("--event is for survival. Name the times with --target.")
+            self.task = "survival"
         self._file: tuple[FilePath, TableFile] | None = None
         self.last_read: tuple[Any, Any] = None, None
 
@@ -159,7 +164,9 @@ class Inputs:
                 return self._rows(table, rules, self._target(table, rules))
             X, y = self._split(table, table.target(self.target, self.sample_weight), self.task)
             if target_need(self.task) == "number":
-                return Dataset.for_regression(*training_rows(X, y, self.sample_weight)), None
+                return Dataset.for_regression(
+                    *training_rows(X, y, self.sample_weight), str(self.task)
+                ), None
             return Dataset.for_training(X, y, self.sample_weight), None
 
     def rules(self, path: FilePath, train: Labelled | None = None) -> "RuleSet":
@@ -309,7 +316,11 @@ class Inputs:
             named, tested = rules.schema.target, rules.schema.columns_of(rules.attributes)
         else:
             named, tested = (rules.preview.target or "class") if rules.preview else None, ()
-        for flag, name in (("--target", self.target), ("--sample-weight", self.sample_weight)):
+        for flag, name in (
+            ("--target", self.target),
+            ("--sample-weight", self.sample_weight),
+            ("--event", self.event),
+        ):
             if name is not None and name not in names:
                 raise InputError(f"{flag} finds no column {name!r}. {suggestion(name, names)}")
             if name in tested:
@@ -410,7 +421,9 @@ class Inputs:
 
         schema = rules.schema
         if isinstance(table, Scan):
-            chunked = ChunkedDataset(table, schema, target, self.sample_weight, gaps=gaps)
+            chunked = ChunkedDataset(
+                table, schema, target, self.sample_weight, gaps=gaps, event=self.event
+            )
             chunked.columns_of(rules.attributes)
             return chunked, None
         labels = [each.name for each in schema.attributes if each.values]
@@ -425,11 +438,18 @@ class Inputs:
     ) -> tuple["pd.DataFrame", Any]:
         """Return the attributes, with any column of weights, and the target."""
         from ruleprune.core.scan import target_need
+        from ruleprune.core.survival import signed_times
         from ruleprune.io.tables import split_target
 
         needs = dict(needs) | {self.sample_weight: "number", target: target_need(task)}
         frame = table.frame(needs)
-        return (frame, None) if target is None else split_target(frame, target)
+        if target is None:
+            return frame, None
+        X, y = split_target(frame, target)
+        if self.event:
+            X, events = split_target(X, self.event)
+            y = signed_times(events.to_frame().assign(**{target: y}))
+        return X, y
 
     def _task_of(self, file: "RuleFile") -> str | None:
         return self.task or (file.preview.task if file.preview else None)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,8 @@ from ruleprune.core.packed import UNKNOWN, Counts, PackedRules, Printed
 from ruleprune.core.policies import Policy, policies_of
 from ruleprune.core.ruleset import RuleSet, packed, rule_set
 from ruleprune.core.schema import Attribute, Schema
-from ruleprune.core.task import CLASSIFICATION, REGRESSION
+from ruleprune.core.survival import Baseline
+from ruleprune.core.task import CLASSIFICATION
 from ruleprune.core.values import in_order
 from ruleprune.engine.arrays import Ints, Totals, distinct_rows, offsets_of, owners
 from ruleprune.engine.bodies import Bodies, ConditionTable
@@ -71,6 +72,7 @@ def decision_settings(rules: PackedRules) -> dict[str, Any]:
         "tiers": list(map(list, policy.tiers)) or None,
         "default action": policy.default_action,
         "exposure": rules.exposure,
+        "baseline": None if policy.baseline is None else list(map(list, astuple(policy.baseline))),
     }
     return {key: value for key, value in settings.items() if value is not None}
 
@@ -192,7 +194,7 @@ def dump_rules(rules: RuleSet) -> str:
         document["schema"]["task"] = schema.task
     if arrays.counts.concluded is not None:
         document["rules"]["concluded"] = from_numbers(arrays.counts.concluded)
-    if schema.task == REGRESSION:
+    if schema.is_regression:
         document["policy"]["default"] = vars(policy)["otherwise"]
         document["rules"] |= {
             "value": from_numbers(arrays.values),
@@ -252,6 +254,8 @@ def _settled(rules: PackedRules, document: dict[str, Any]) -> PackedRules:
     if columns.get("shadow"):
         rules = without_shadow(rules, _integers(columns, "shadow", len(rules), below=2))
     rules = replace(rules, schema=replace(rules.schema, exposure=part.get("exposure")))
+    if rules.policy.baseline is not None:
+        rules = replace(rules, policy=replace(rules.policy, baseline=Baseline(*part["baseline"])))
     positive = to_label(part["positive"]) if "positive" in part else None
     cutoff = part.get("cutoff")
     if isinstance(cutoff, list):
@@ -274,7 +278,7 @@ def _packed_rules(document: dict[str, Any]) -> PackedRules:
         _require(len(listed) == n_rules, "names, meta or actions are absent")
     for word in (*(names or ()), *(actions or ())):
         _require(isinstance(word, str | None), "a name or an action is not text")
-    is_numeric = schema.task == REGRESSION
+    is_numeric = schema.is_regression
     _require(not is_numeric or scores is None, "rules that predict a number have no scores")
     rules = PackedRules(
         schema,

@@ -30,6 +30,7 @@ from ruleprune.metrics.groups import Cells, gaps_table, group_cells, groups_tabl
 from ruleprune.metrics.histogram import stability_index
 from ruleprune.metrics.results import Evaluation, RegressionEvaluation
 from ruleprune.metrics.scoring import Answers, ClassScoring, Estimator, NumberScoring, Scoring, Sums
+from ruleprune.metrics.survival import SurvivalEvaluation, SurvivalScoring
 from ruleprune.metrics.table import Figure, find_metric
 
 _Z_95 = 1.96
@@ -109,6 +110,8 @@ def evaluate(
             scoring: Scoring = ClassScoring.of(
                 own, model, rows.classes, positive, costs, value is not None, asked
             )
+        elif packed(rules).policy.baseline is not None:
+            scoring = SurvivalScoring.for_rules(own, model)
         else:
             scoring = NumberScoring.of(rules, rows, asked)
         return _Pass.over(rows, own, model, scoring, cells)
@@ -172,6 +175,10 @@ class _Pass:
         }
         if self.classes:
             return Evaluation(**shared, **self._of_decisions(), **self._of_probabilities(scores))
+        if isinstance(self.scoring, SurvivalScoring):
+            return SurvivalEvaluation(
+                **shared | self.scoring.figures(rules, self.sums, self.by_rule)
+            )
         return RegressionEvaluation(**shared, **self._of_numbers(scores))
 
     def _of_numbers(self, scores: dict[str, float]) -> dict[str, Any]:
@@ -278,7 +285,7 @@ def _with_shift(result: Any, now: _Pass, reference: Table) -> Any:
         n_rows, covered, distribution, verdicts = reduce(added, chunks)
     else:
         n_rows, covered, distribution, verdicts = work(reference)
-    if result.lift is None:
+    if now.classes and result.lift is None:
         psi = float(stability_index(now.sums["confusion"].sum(axis=0), verdicts))
     else:
         psi = now.sums["distribution"].shift_from(distribution)

@@ -20,7 +20,7 @@ import numpy as np
 from ruleprune.core.values import Vocabulary
 from ruleprune.engine.arrays import Bools, Floats, Ints, Totals
 from ruleprune.errors import RulePruneError, listing
-from ruleprune.metrics import histogram, probabilities
+from ruleprune.metrics import censored, histogram, probabilities
 from ruleprune.metrics.classes import (
     Costs,
     Margins,
@@ -419,6 +419,37 @@ class NumericError(Metric):
         return errors, tweedie_deviance(truth, mean, self.power)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SurvivalScore(Metric):
+    """A score of relative hazards, whose `formula` also gives the rows' parts. Times are signed."""
+
+    reads = "numbers"
+    task = "survival"
+
+    formula: Callable[..., tuple[float, Floats]]
+
+    @property
+    def sums_key(self) -> Hashable:
+        """All share the tally."""
+        return "tally"
+
+    def sums(
+        self, truth: Any, predicted: Any, weights: Any = None, positive: Any = None, **rows: Any
+    ) -> Any:
+        """Return the weight of each relative hazard at each time."""
+        return censored.tally(truth, predicted, _or_ones(weights, truth))
+
+    def of_sums(self, sums: Any, positive: int | None = None) -> float:
+        """Score a tally."""
+        return self.formula(*censored.rows_of(sums))[0]
+
+    def estimate(
+        self, truth: Any, predicted: Any, weights: Any = None, positive: Any = None, **rows: Any
+    ) -> tuple[float, Floats]:
+        """Return the score and the rows' parts."""
+        return self.formula(truth, predicted, _or_ones(weights, truth))
+
+
 def _or_ones(weights: Totals | None, truth: Any) -> Totals:
     return np.ones(len(truth), np.int64) if weights is None else np.asarray(weights)
 
@@ -466,6 +497,7 @@ _TABLE = (
     NumericError("gamma", "gamma deviance", power=2, **_AMOUNT),
     NumericError("tweedie", "Tweedie deviance", power=TWEEDIE_POWER, **_AMOUNT),
     NumericError("d2", "D²", power=TWEEDIE_POWER, **_EXPLAINED),
+    SurvivalScore("concordance", "concordance", formula=censored.concordance),
 )
 METRICS: dict[str, Metric] = {metric.name: metric for metric in _TABLE}
 
@@ -483,7 +515,7 @@ _RATES = {
         Figure("lift", "lift", decimals=2),
     )
 }
-_PREDICTS = {"classification": "classes", "regression": "a number"}
+_PREDICTS = {"classification": "classes", "regression": "a number", "survival": "a relative hazard"}
 
 
 def find_metric(

@@ -10,9 +10,21 @@ from ruleprune.metrics.evaluate import evaluate
 from ruleprune.metrics.table import NAMES, find_metric
 from ruleprune.pruning.prune import PruneResult
 
-_SHOWN = ("accuracy", "balanced_accuracy", "auc", "cost", "value_caught", "r2", "rmse", "mae", "d2")
+_SHOWN = (
+    "accuracy",
+    "balanced_accuracy",
+    "auc",
+    "cost",
+    "value_caught",
+    "r2",
+    "rmse",
+    "mae",
+    "d2",
+    "concordance",
+    "integrated_brier",
+)
 # The first of these that both sides have tells what pruning cost, unless it aimed at another.
-_TELLING = ("value_caught", "cost", "auc", "accuracy", "d2", "r2")
+_TELLING = ("value_caught", "cost", "auc", "accuracy", "d2", "r2", "concordance")
 
 
 def aim_of(result: PruneResult) -> str | None:

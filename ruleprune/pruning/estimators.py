@@ -12,9 +12,12 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet, packed, replaced, with_positive
 from ruleprune.core.schema import with_exposure
+from ruleprune.core.survival import AT_RISK, HAZARD, signed_times
+from ruleprune.core.task import SURVIVAL
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError, suggestion, warn
 from ruleprune.metrics.classes import Costs
+from ruleprune.metrics.table import find_metric
 from ruleprune.pruning.options import Monotone, Options, Recalls
 from ruleprune.pruning.pins import Pin
 from ruleprune.pruning.prune import (
@@ -26,6 +29,7 @@ from ruleprune.pruning.prune import (
 )
 from ruleprune.pruning.step import Step
 from ruleprune.pruning.steps.automatic import Recipe, check_n_classes, exposed
+from ruleprune.pruning.survival import as_counts, as_hazards, baseline_of, with_baseline
 from ruleprune.pruning.tuning import TunableSteps
 from ruleprune.search.recipe import own_rules
 from ruleprune.search.rows import copies_of, identifiers, sample_of
@@ -33,6 +37,7 @@ from ruleprune.sources.estimator import RuleClassifier, RuleEstimator
 from ruleprune.sources.inducing import check_task, induce_rules, load_source
 
 _MOST_ROWS_FOR_A_SOURCE = 1_000_000
+_ROUGH = 0.2  # Of the usual effort.
 # Whole numbers are a quantity, and no classes, if there are more than so many and a quarter of them
 # occur on under so many rows.
 _MANY_NUMBERS, _FEW_ROWS = 20, 5
@@ -140,7 +145,12 @@ class PrunedEstimator(TunableSteps, RuleEstimator):
         return self.result_.rules
 
     def _own_rules(
-        self, data: Dataset, options: Options, unused: list[str], rng: np.random.Generator
+        self,
+        data: Dataset,
+        options: Options,
+        unused: list[str],
+        rng: np.random.Generator,
+        effort: float = 1,
     ) -> RuleSet:
         check_n_classes(len(data.classes))
         schema = data.schema
@@ -153,9 +163,8 @@ class PrunedEstimator(TunableSteps, RuleEstimator):
         names = [name for name in schema.names if name not in unused]
         left_out = identifiers(data, names)
         names = [name for name in names if name not in left_out]
-        return own_rules(
-            sample_of(data, names, rng), goal, names, rng, options.linear and not schema.classes
-        )
+        linear = options.linear and not schema.classes
+        return own_rules(sample_of(data, names, rng), goal, names, rng, linear, effort=effort)
 
     def _induced(self, data: Dataset, rng: np.random.Generator) -> RuleSet:
         """Fit the source, or the one of that name, on the rows, repeated by their whole weights."""
@@ -274,3 +283,73 @@ class PrunedRegressor(RegressorMixin, PrunedEstimator):
         """Return a number for every row."""
         rows = self._rows(X)
         return self.rules_.predict(rows)
+
+
+class PrunedSurvival(PrunedEstimator):
+    """Predict the time to an event by a baseline hazard, times the hazard ratios of a few rules.
+
+    `y` is as in scikit-survival: a structured array of whether the event occurred, and of the time
+    to it or to censoring. Two columns of a frame do too, in either order, and so does one column
+    of times that are negative where they are censored, as in XGBoost.
+
+    Parameters
+    ----------
+    source : RuleSet, optional
+        Ready survival rules. By default it boosts rules of its own and learns from those.
+    steps, max_rules, and all others
+        As for `prune`, with the same defaults.
+
+    Attributes
+    ----------
+    rules_ : RuleSet
+        Its `predict_survival` gives the curves.
+    result_ : PruneResult
+        With the log and the frontier.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"smokes": ["yes", "no"] * 500})
+    >>> years = rng.exponential(np.where(X["smokes"] == "yes", 5, 15))
+    >>> y = pd.DataFrame({"died": years < 10, "years": years.clip(max=10)})
+    >>> hazards = PrunedSurvival(max_rules=1).fit(X, y).predict(X[:2])
+    >>> round(hazards[0] / hazards[1])
+    3
+    """
+
+    def fit(self, X: Table, y: Labels, sample_weight: Any = None) -> Self:
+        """Find `rules_`; `sample_weight` is a number a row, or a column's name."""
+        if not isinstance(self.source, RuleSet | None):
+            raise RulePruneError("for survival, source takes rules. Give a fitted model to prune.")
+        frame, times, weights = self._training_rows(X, signed_times(y), sample_weight)
+        data = Dataset.for_regression(frame, times.rename(HAZARD), weights, SURVIVAL)
+        self.rules_ = self._pruned(data, Options.among(vars(self)))
+        return self._remember_columns(X, frame)
+
+    def predict(self, X: Table) -> Floats:
+        """Return each row's hazard, relative to a row on which no rule fires."""
+        rows = self._rows(X)
+        return self.rules_.predict(rows)
+
+    def score(self, X: Table, y: Labels, sample_weight: Any = None) -> float:
+        """Return the concordance."""
+        rows = self._rows(X)
+        data = Dataset.labelled(self.rules_.schema, rows, y, sample_weight)
+        return find_metric("concordance")(data.truth, self.rules_.predict(data), data.weights)
+
+    def _own_rules(
+        self,
+        data: Dataset,
+        options: Options,
+        unused: list[str],
+        rng: np.random.Generator,
+        effort: float = 1,
+    ) -> RuleSet:
+        options.goal(RuleSet((), data.schema, "sum"), data)
+        options, unused, risks = replace(options, exposure=AT_RISK), [*unused, AT_RISK], 1.0
+        # A baseline that ignores the rules draws their ratios towards 1, so a rough fit mends it.
+        for share in (_ROUGH, effort):
+            counts = as_counts(data, baseline_of(data, risks))
+            rules = as_hazards(super()._own_rules(counts, options, unused, rng, share))
+            risks = rules.predict(data)
+        return with_baseline(rules, data)

@@ -1,6 +1,7 @@
 """Any fitted model as something to prune: by its own rules if they can be read, or as a teacher."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,19 @@ import pandas as pd
 
 from ruleprune.core.dataset import Dataset, training_rows
 from ruleprune.core.frames import Labels, Table, has_names
+from ruleprune.core.packed import Printed
 from ruleprune.core.policies import Sum
 from ruleprune.core.ruleset import RuleSet, decide, packed, replaced
 from ruleprune.core.scan import ChunkedDataset, Scan
 from ruleprune.core.schema import Schema, with_exposure
+from ruleprune.core.survival import HAZARD, is_pair, signed_times
+from ruleprune.core.task import SURVIVAL
 from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.errors import RulePruneError, listing
 from ruleprune.search.rows import Rows
 from ruleprune.search.teachers import is_per_unit
 
+_ROWS_AT_ONCE = 2000  # Of a survival forest's curves, which are long.
 _LOSSES = {
     "poisson": "poisson",
     "gamma": "gamma",
@@ -54,6 +59,10 @@ class FittedModel:
             return self._predictions(self._frame(data))
         return self._positions(self._ask("predict", self._frame(data)).ravel())
 
+    def numbers(self, data: Dataset) -> Floats:
+        """Return what the `teacher` says of real rows."""
+        return self._predictions(self._frame(data))
+
     def _frame(self, data: Dataset) -> pd.DataFrame:
         return data.with_hidden_columns().X[[str(name) for name in self.columns]]
 
@@ -78,15 +87,68 @@ class FittedModel:
             )
         return positions[codes]
 
-    def _ask(self, method: str, frame: pd.DataFrame) -> Any:
+    def _ask(self, method: str, frame: pd.DataFrame, **options: Any) -> Any:
         rows = frame.set_axis(self.columns, axis=1) if self.takes_frames else frame.to_numpy()
+        asked = self.model if hasattr(self.model, method) else _best(self.model)
         try:
-            return np.asarray(getattr(self.model, method)(rows))
+            return np.asarray(getattr(asked, method)(rows, **options))
         except Exception as error:  # Other libraries raise errors of their own kinds.
             raise RulePruneError(
                 f"{type(self.model).__name__}.{method} failed: {error}\n"
                 "Give a fitted model, and X with the columns that it was fitted on."
             ) from error
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalModel(FittedModel):
+    """One of scikit-survival's trees, forests or Cox models, or a Cox model of XGBoost."""
+
+    def __post_init__(self) -> None:
+        if not _gives_hazards(_final(self.model)):
+            raise RulePruneError(
+                f"y has two columns, as for survival, but this {type(self.model).__name__} gives "
+                "no hazards. Give a survival forest or tree, or a Cox model, which may be boosted."
+            )
+
+    def numbers(self, data: Dataset) -> Floats:
+        """Return the relative hazards, where `decisions` has the model's own scores."""
+        return self._hazards(self._frame(data))
+
+    def teacher(self, rows: Rows) -> Floats:
+        """Return the relative hazards of a search's rows."""
+        return self._hazards(rows.frame(self._frame(rows.data)))
+
+    def _hazards(self, frame: pd.DataFrame) -> Floats:
+        final = _final(self.model)
+        if not hasattr(final, "is_event_time_"):
+            scores = self._predictions(frame)
+            return scores if hasattr(final, "get_booster") else np.exp(scores - scores.mean())
+        if final.low_memory:
+            return self._predictions(frame)
+        # A tree's own score runs on after a leaf has no rows left, which flattens high hazards.
+        steps = np.flatnonzero(final.is_event_time_)
+        early, sums = steps[: len(steps) // 2 + 1], []
+        ask = partial(self._ask, return_array=True)
+        for at in range(0, len(frame), _ROWS_AT_ONCE):
+            curves = ask("predict_cumulative_hazard_function", frame.iloc[at : at + _ROWS_AT_ONCE])
+            sums.append(curves[:, early].sum(axis=1))
+        hazards = np.concatenate(sums)
+        return hazards.clip(hazards.mean() / 100)
+
+
+def _best(model: Any) -> Any:
+    return getattr(model, "best_estimator_", model)
+
+
+def _final(model: Any) -> Any:
+    return _best(model)[-1] if hasattr(_best(model), "steps") else _best(model)
+
+
+def _gives_hazards(model: Any) -> bool:
+    """Tell survival models by their curves; under another loss than Cox's, they predict times."""
+    has_curves = hasattr(model, "predict_cumulative_hazard_function")
+    is_cox = getattr(model, "objective", None) == "survival:cox"
+    return is_cox or (has_curves and getattr(model, "loss", "coxph") == "coxph")
 
 
 def rules_of(
@@ -106,7 +168,8 @@ def rules_of(
 
     from ruleprune.sources.models import from_model
 
-    frame, labels, _ = training_rows(X, y, sample_weight)
+    is_survival = is_pair(y) or _gives_hazards(_final(model))
+    frame, labels, _ = training_rows(X, signed_times(y), sample_weight)
     columns = (
         [name for name in X if str(name) in frame]
         if isinstance(X, pd.DataFrame)
@@ -115,6 +178,10 @@ def rules_of(
     known = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
     if known is not None and set(known) <= set(columns):
         columns = list(known)  # The table may have more, such as weights or an exposure.
+    if is_survival:
+        schema = Dataset.for_regression(frame, labels.rename(HAZARD), None, SURVIVAL).schema
+        rules = replaced(RuleSet((), schema, "sum"), printed=Printed(notes={"model": {}}))
+        return rules, SurvivalModel(model, schema, columns, has_names(X))
     try:
         return from_model(model, X, target=None if labels.name is None else str(labels.name)), None
     except RulePruneError:
@@ -158,7 +225,7 @@ def with_its_exposure(rules: RuleSet, data: Dataset, name: str) -> RuleSet:
 
 def _loss_of(model: Any) -> str | None:
     """Name the loss that a model's kind or settings speak of, if it is not the squared error."""
-    final = model[-1] if hasattr(model, "steps") else model
+    final = _final(model)
     settings = final.get_params() if hasattr(final, "get_params") else {}
     words = [
         type(final).__name__,

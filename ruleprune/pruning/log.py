@@ -82,6 +82,7 @@ class PruneLog:
         shown = self.steps[["step"]].copy()
         figure = ("r2", "{:.3f}") if "r2_after" in self.steps else ("accuracy", "{:.1%}")
         figure = ("coverage", "{:.1%}") if "coverage_after" in self.steps else figure
+        figure = ("concordance", "{:.3f}") if "concordance_after" in self.steps else figure
         for name, spelling in (("rules", "{:,}"), ("conditions", "{:,}"), figure):
             before, after = (self.steps[f"{name}_{when}"] for when in ("before", "after"))
             if before.notna().all():
@@ -91,6 +92,7 @@ class PruneLog:
         titles = {
             "accuracy": "training accuracy",
             "r2": "training R²",
+            "concordance": "training concordance",
             "coverage": "baskets covered",
         }
         return shown.rename(columns=titles).to_string(index=False)

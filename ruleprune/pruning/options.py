@@ -12,7 +12,7 @@ from ruleprune.core.frames import Labels, Table
 from ruleprune.core.measures import as_written, check_threshold
 from ruleprune.core.ruleset import RuleSet, packed, positive_position
 from ruleprune.core.values import is_number
-from ruleprune.errors import RulePruneError, check_count
+from ruleprune.errors import RulePruneError, check_count, listing
 from ruleprune.metrics.classes import Costs
 from ruleprune.metrics.evaluate import evaluate
 from ruleprune.metrics.numbers import check_targets
@@ -157,6 +157,13 @@ class Options:
         positive = positive_position(rules, self.positive)
         for name in self.given & {"costs", "min_recall", "value", "max_alerts"}:
             task.require_classes(name)
+        if packed(rules).policy.baseline is not None:
+            if refused := sorted(self.given & {"ordered", "exposure", "metric"}):
+                raise RulePruneError(
+                    "survival rules are hazard ratios that multiply, fitted by their likelihood. "
+                    f"Leave out {listing(refused)}."
+                )
+            return Goal(find_metric(task.metric), losses.Tweedie(1))
         if self.exposure is not None and classes:
             raise RulePruneError(
                 "exposure is for counts and costs, and these rules predict classes."

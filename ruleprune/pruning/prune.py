@@ -24,6 +24,7 @@ from ruleprune.pruning.runner import Runner
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, Step, counted_on, worded
 from ruleprune.pruning.steps.automatic import Automatic, Choice, Recipe, check_n_classes
 from ruleprune.pruning.steps.thresholds import MaxLength
+from ruleprune.pruning.survival import with_baseline
 from ruleprune.search.decisions import like_cutoff
 from ruleprune.text.display import html_of, rules_html, summary
 
@@ -367,6 +368,8 @@ def prune_with(
         choice = outcome if isinstance(outcome, Choice) else choice
 
     kept, log = runner.rules, runner.log()
+    if table is not None and packed(kept).policy.baseline is not None:
+        kept = with_baseline(kept, table)  # For the rules that are left, and on every row.
     if recipe.model is not None:  # There were no rules before, so there is nothing to compare with.
         log.steps[[f"{rules.schema.task.metric}_before", "predictions_changed"]] = np.nan
     lost = _lost_classes(rules, kept, None if recipe.model else runner.sums)

@@ -125,6 +125,9 @@ class Listing:
         covered = found["covered"]
         if (covered != UNKNOWN).any():
             show("Covers", covered, "Rows that meet the conditions")
+        if arrays.policy.baseline is not None and found.get("mean") is not None:
+            shares = figures(found.pop("mean").round(4), _RATE.text)
+            show("Events", shares, "The share of those rows that had the event")
         for name in ("mean", "spread"):
             if found.get(name) is not None and not np.isnan(found[name]).all():
                 show(name.title(), figures(found[name]), f"The target's {name} on those rows")

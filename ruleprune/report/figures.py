@@ -26,7 +26,7 @@ Labelled = tuple[Table, Labels] | Dataset
 # The columns of the table of sets, as far as they apply.
 _COLUMNS = (
     *("accuracy", "balanced_accuracy", "f1", "auc", "log_loss", "r2", "rmse", "mae", "d2"),
-    *("abstained", "cost", "alert_rate", "value_caught"),
+    *("concordance", "integrated_brier", "abstained", "cost", "alert_rate", "value_caught"),
 )
 _ISO_DAY = re.compile(r"\d{4}-\d\d(-\d\d)?($|[T ])")
 
@@ -100,11 +100,12 @@ class PageInputs:
         now = scores[table]["now"]
         key = telling_metric(now)
         second = "alert_rate" if key == "value_caught" else "accuracy" if rules.classes else "rmse"
+        seconds = [name for name in (second, "integrated_brier") if name in figure_texts(now)]
         has_calibration = getattr(now, "calibration", None) is not None
         headline = {
             "table": table,
             "metric": now.figure(key),
-            "keys": list(dict.fromkeys([key, second])),
+            "keys": list(dict.fromkeys([key, *seconds[:1]])),
             "dates": _dates(rows, self.train if self.test else None),
             "trivial": _without_rules(now, key, rows.under(rules.schema)),
             "alerts": {when: _alerts(each, rows) for when, each in scores[table].items()},
@@ -173,6 +174,8 @@ def _without_rules(score: Any, key: str, rows: Dataset) -> dict[str, Any]:
     metric, weights = score.metrics[key], rows.weights_or_ones
     if key == "value_caught":
         return {"text": f"{score.alert_rate:.2%}"}
+    if key == "concordance":
+        return {"text": metric.text(0.5)}
     if metric.reads == "numbers":
         trivial = metric(rows.targets, np.full(len(rows), rows.mean_target), weights)
         if metric.power and metric.summary == "mean":  # With an exposure, it is the mean rate's.

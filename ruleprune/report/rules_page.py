@@ -14,6 +14,7 @@ from ruleprune.engine.arrays import owners
 from ruleprune.metrics.table import figure_named
 from ruleprune.plots.frontier import frontier_score, plot_alert_frontier, plot_frontier
 from ruleprune.plots.rankings import plot_length_support
+from ruleprune.plots.survival import draw_survival
 from ruleprune.pruning.comparison import aim_of
 from ruleprune.pruning.prune import PruneResult
 from ruleprune.pruning.stand_ins import MAX_KEPT
@@ -25,7 +26,14 @@ from ruleprune.report.page import picture, render
 from ruleprune.report.signing import signing
 from ruleprune.report.trial import form_model, obstacle, policy_facts
 from ruleprune.report.what_if import MAX_RULES, what_if
-from ruleprune.text.display import closing_lines, counted, rules_text, summary
+from ruleprune.text.display import (
+    RULES_SHOWN,
+    closing_lines,
+    counted,
+    rule_texts,
+    rules_text,
+    summary,
+)
 
 MOST_ATTRIBUTES = 200
 
@@ -131,9 +139,23 @@ def _shared(listing: Listing, given: PageInputs, users: dict[str, RuleSet]) -> d
         "kept": listing.compressed(closing=closing_lines(arrays), model=model),
         "policy": policy_facts(rules),
         "obstacle": why_not,
+        "curves": arrays.policy.baseline is not None and _curves(rules, given),
         "as_text": rules_text(arrays),
         "ranking": _ranking_table(given.ranking, given.train, users),
     }
+
+
+def _curves(rules: RuleSet, given: PageInputs) -> dict[str, Any] | None:
+    """Draw the survival of each rule's rows beside that of the others."""
+    if not (tables := given.tables):
+        return None
+    name, rows = next(iter(tables.items()))
+    rules, pictures = rules[:RULES_SHOWN], []
+    fired = rules.covers(rows).toarray().T
+    for id, text, fires in zip(rules.ids, rule_texts(packed(rules)), fired, strict=True):
+        draw = partial(draw_survival, rows, fires, f"Rule {id}", text)
+        pictures.append((f"Survival by rule {id}: {text}", picture(draw, _HALF_WIDTH)))
+    return {"rows": name, "pictures": pictures}
 
 
 def _what_if(result: PruneResult, given: PageInputs) -> dict[str, Any] | None:
@@ -157,7 +179,8 @@ def _what_if(result: PruneResult, given: PageInputs) -> dict[str, Any] | None:
 def _on_tables(
     rules: RuleSet, kept: RuleSet, given: PageInputs, budgets: Any = ()
 ) -> dict[str, Any] | None:
-    if not (tables := given.tables) or not len(rules):
+    # The page's script cannot score censored times.
+    if not (tables := given.tables) or not len(rules) or packed(rules).policy.baseline is not None:
         return None
     name, rows = next(iter(tables.items()))
     is_on, training = np.isin(rules.ids, kept.ids), tables.get("training")

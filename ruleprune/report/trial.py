@@ -24,6 +24,8 @@ KINDS = {
     policies.Dominance: "dominance",
     policies.Sum: "sum",
     policies.Mean: "mean",
+    policies.HazardRatios: "sum",
+    policies.MeanHazard: "mean",
     policies.FirstValue: "first",
 }
 
@@ -42,6 +44,7 @@ def policy_facts(rules: RuleSet) -> dict[str, Any]:
         "has_cutoff": policy.class_weights is not None,
         "has_linear": arrays.is_linear.any(),
         "link": policy.link,
+        "of_hazards": policy.baseline is not None,
         "abstains": arrays.default is None,
         "ties": listing([rules.classes[at] for at in policy.ties(len(rules.classes))]),
     }

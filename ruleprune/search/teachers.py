@@ -12,6 +12,7 @@ import numpy as np
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, packed
+from ruleprune.core.survival import AT_RISK
 from ruleprune.engine.arrays import Floats
 from ruleprune.engine.matcher import Matcher
 from ruleprune.metrics.numbers import tweedie_deviance
@@ -47,6 +48,8 @@ def as_target(rows: Rows, predicted: Floats) -> Floats:
 
 def is_per_unit(predicted: Floats, data: Dataset) -> bool:
     """Tell whether predictions are rates, or have the exposure in them: whichever fits better."""
+    if data.schema.exposure == AT_RISK:  # An event cuts this exposure short, so no fit can tell.
+        return True
     deviances = []
     for each in (predicted.clip(1e-12) * data.exposure, predicted.clip(1e-12)):
         scaled = each * max(data.truth.sum(), 1e-12) / each.sum()

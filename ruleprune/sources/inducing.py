@@ -14,17 +14,24 @@ ENSEMBLES = {
     "extra-trees": "sklearn.ensemble:ExtraTrees",
     "boosting": "sklearn.ensemble:HistGradientBoosting",
 }
-_ENDINGS = {"classification": "Classifier", "regression": "Regressor"}
+_ENDINGS = {"classification": "Classifier", "regression": "Regressor", "survival": "Survival"}
 
 
 def load_source(name: str, task: str = "classification", **arguments: Any) -> Any:
     """Return an unfitted inducer or tree ensemble, by its name or as ``module:Class``."""
     if ":" not in name:
         inducers = () if task == "regression" else inducer_names()
+        if task == "survival":
+            raise RulePruneError("survival rules are boosted and pruned. Leave out the method.")
         check_choice("method", name, [*inducers, *ENSEMBLES])
     if name in ENSEMBLES:
         return construct(load_function(ENSEMBLES[name] + _ENDINGS[task]), **arguments)
     return construct(load_inducer(name), **arguments)
+
+
+def pruned_estimator(task: str) -> str:
+    """Return the name under which `load_source` finds the pruned estimator of a task."""
+    return f"ruleprune:Pruned{_ENDINGS[task]}"
 
 
 def check_task(own: str, task: str) -> None:

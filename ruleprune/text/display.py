@@ -44,7 +44,8 @@ def counted(number: int, noun: str) -> str:
 def summary(rules: PackedRules) -> str:
     """Describe a set's size and policy in one line."""
     size = f"{counted(len(rules), 'rule')}, {counted(len(rules.bodies.members), 'condition')}"
-    return f"{size}; {SCALE_DESCRIPTIONS.get(scale_of(rules), rules.policy.description)}"
+    scale = scale_of(rules) if rules.policy.baseline is None else ""
+    return f"{size}; {SCALE_DESCRIPTIONS.get(scale, rules.policy.description)}"
 
 
 def scale_of(rules: PackedRules) -> str:
@@ -217,6 +218,12 @@ def closing_lines(rules: PackedRules, exact: bool = False) -> list[str]:
 def _scale_lines(rules: PackedRules, scale: str) -> list[str]:
     """Write the start, and where the total flags."""
     policy = rules.policy
+    if policy.baseline and not policy.start(1).any():
+        last = policy.baseline.times[-1]
+        times = [float(f"{last * share:.2g}") for share in (0.25, 0.5, 0.75)]
+        chances = map(percent_text, policy.baseline.survival(np.ones(1), times)[0])
+        pairs = map("{} at {}".format, chances, map(value_text, times))
+        return [f"Where no rule fires, survival is {', '.join(pairs)}"]
     if scale == FACTOR:
         return [f"START with {_factor_text(policy.start(1)[0], 6)}"]
     flag = conclusion_text([rules.positive], rules.schema.outcome)
@@ -446,6 +453,8 @@ def counts_text(rules: PackedRules, at: int, exact: bool = True) -> str:
     if means is not None and spreads is not None and not np.isnan(means[at] + spreads[at]):
         rows = covered and f"covers {covered}, "
         return f"{rows}mean {figure_text(means[at])}, spread {figure_text(spreads[at])}"
+    if not exact and rules.policy.baseline is not None and means is not None and means[at] >= 0:
+        return f"covers {covered}, {percent_text(means[at])} with the event"
     if not support or rules.values is not None:
         return covered and f"covers {covered}"
     return f"{support} of {covered} right" if covered else f"support {support}"

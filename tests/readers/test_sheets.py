@@ -181,8 +181,6 @@ def test_rulekits_log_of_rules_for_a_number(read):
         "Model characteristics:\n#rules: 2.0\n"
     )
     np.testing.assert_allclose(read(log).predict(X), [np.nan, 0.4, 0.8, 0.8])
-    with pytest.raises(InputError, match="survival rule"):
-        read(f"IF amount = <9, inf) THEN status = {{NaN}} {counts.format(1)}")
     with pytest.raises(InputError, match="numbers and classes alike"):
         read("IF amount = <9, inf) THEN level = {0.40}")
 

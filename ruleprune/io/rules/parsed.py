@@ -65,6 +65,7 @@ class ParsedSet:
     tiers: Any = None
     default_action: str | None = None
     exposure: str | None = None
+    baseline: Any = None  # With one, the numbers are relative hazards.
     typical: dict[str, Any] = field(default_factory=dict)
     loose: Sequence[Any] = ()  # Names of attributes.
     # Formulas on one name each, outside which the tool has no result. They become `allowed`.

@@ -18,6 +18,14 @@ from ruleprune.pruning.fitted import FittedModel
 from ruleprune.pruning.options import Options, inherited_directions
 from ruleprune.pruning.pins import Pins
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, budget_of, rows_of
+from ruleprune.pruning.survival import (
+    as_counts,
+    as_hazards,
+    as_rates,
+    baseline_of,
+    for_counts,
+    with_baseline,
+)
 from ruleprune.search.limits import Limits
 from ruleprune.search.objective import Goal, confusion_of
 from ruleprune.search.recipe import Plan, Problem, follows_probabilities
@@ -107,6 +115,8 @@ class Recipe(BuiltInStep):
             require_two_classes([data.classes[at] for at in np.unique(data.truth)])
         elif len(data) < 2:
             raise RulePruneError("the table has 1 sample, and choosing rules takes more. Add rows.")
+        if packed(rules).policy.baseline is not None:
+            return self._hazard_ratios(rules, data, context)
         if options.value is not None and data.values is None:
             data = data.with_values(options.value)
         if self._stays_a_book(rules, data):
@@ -121,6 +131,33 @@ class Recipe(BuiltInStep):
                 "Give max_alerts as one share of the rows."
             )
         return self._searched(rules, data, context)
+
+    def _hazard_ratios(self, rules: RuleSet, data: Dataset, context: Context) -> Choice:
+        """Search survival rules as rates of events, under the baseline hazard of the best model."""
+        original, options = context.pins.original, self.options
+        options.goal(rules, data)
+        if options.keep_policy and rules.link != "log":
+            raise RulePruneError("averaged hazards are pruned to factors. Leave out keep_policy.")
+        pins = Pins(as_rates(original), context.pins.ids)
+
+        def searched(risks: Any) -> Choice:
+            baseline = baseline_of(data, risks)
+            recipe = replace(self, options=for_counts(options, rules.schema, baseline))
+            counts = as_counts(data, baseline)
+            return Recipe._searched(recipe, as_rates(rules), counts, replace(context, pins=pins))
+
+        if self.model or options.keep_policy or "model" in packed(original).printed.notes:
+            risks = self.model.numbers(data) if self.model else decide(original, data).final
+        else:  # A baseline that ignores the rules would draw their ratios towards 1.
+            risks = decide(as_hazards(searched(1.0).rules), data).final
+        choice = searched(risks)
+
+        def finished(found: RuleSet) -> RuleSet:
+            return with_baseline(as_hazards(found), data).with_stats(data)
+
+        assert choice.frontier is not None
+        frontier, sets = choice.frontier.drop(columns="r2"), tuple(map(finished, choice.sets))
+        return replace(choice, rules=finished(choice.rules), sets=sets, frontier=frontier)
 
     def _stays_a_book(self, rules: RuleSet, data: Dataset) -> bool:
         """Tell whether the rules are alerts to choose among, which the knapsack does."""

@@ -71,7 +71,9 @@ _READERS: dict[tuple[str, str], Reader] = {
     ("imodels", "FIGSRegressor"): imodels.read_figs,
     ("imodels", "HSTreeRegressor"): imodels.read_shrunk,
 }
-_RULE_SETS = {("decision_rules", "ClassificationRuleSet"), ("decision_rules", "RegressionRuleSet")}
+_RULE_SETS = {
+    ("decision_rules", f"{kind}RuleSet") for kind in ("Classification", "Regression", "Survival")
+}
 # scikit-learn's check takes these libraries' models for fitted from the start.
 _SET_BY_FIT = {"wittgenstein": "trainset_features_", "imodels": "n_features_in_"}
 
@@ -160,8 +162,9 @@ def _of_decision_rules(model: Any, X: Table | None, classes: Sequence[Hashable] 
         raise RulePruneError("a rule set of decision-rules knows its labels. Leave out classes=.")
     columns = Columns.of(model.column_names, len(model.column_names), X)
     rules = decision_rules.read_rule_set(model, columns.rows)
-    find: Any = rules.schema.outcome.find if rules.classes else float
-    check_agreement(rules, lambda rows: list(map(find, model.predict(rows))), columns, X)
+    if not hasattr(model, "survival_time_attr_name"):  # That one predicts curves.
+        find: Any = rules.schema.outcome.find if rules.classes else float
+        check_agreement(rules, lambda rows: list(map(find, model.predict(rows))), columns, X)
     return rules
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import pandas as pd
 from ruleprune.core.condition import Condition
 from ruleprune.core.intervals import Interval
 from ruleprune.core.rule import Rule
-from ruleprune.core.ruleset import RuleSet
+from ruleprune.core.ruleset import RuleSet, packed, replaced
 from ruleprune.core.schema import Attribute, Schema
+from ruleprune.core.survival import AVERAGED, HAZARD, NO_CURVES, Baseline
 from ruleprune.core.values import Vocabulary, in_order, plain
 from ruleprune.errors import LimitError, RulePruneError, check_choice, warn
 
@@ -31,7 +33,7 @@ _TYPES = {
 
 
 def read_rule_set(model: Any, X: pd.DataFrame | None) -> RuleSet:
-    """Read a ``ClassificationRuleSet`` or a ``RegressionRuleSet``."""
+    """Read a ``ClassificationRuleSet``, a ``RegressionRuleSet`` or a ``SurvivalRuleSet``."""
     strategy = (
         vars(model).get("_prediction_strategy_class")
         or model.get_default_prediction_strategy_class()
@@ -44,16 +46,19 @@ def read_rule_set(model: Any, X: pd.DataFrame | None) -> RuleSet:
         **(
             {"y_train_median": model.y_train_median}
             if hasattr(model, "y_train_median")
-            else {"decision_attribute_distribution": model.train_P}
+            else {"decision_attribute_distribution": getattr(model, "train_P", None)}
         ),
         "default_conclusion": {
             "value": None if not default or default.is_empty() else default.value
         },
     }
+    if hasattr(model, "survival_time_attr_name"):
+        meta["survival_time_attribute"] = model.survival_time_attr_name
+        meta["default_conclusion"] = _curve_of(default)
     rules = [
         {
             "premise": _as_node(rule.premise),
-            "conclusion": {"value": rule.conclusion.value},
+            "conclusion": {"value": rule.conclusion.value, "estimator": _curve_of(rule.conclusion)},
             "coverage": rule.coverage and {"p": rule.coverage.p, "n": rule.coverage.n},
             "voting_weight": rule.voting_weight,
         }
@@ -69,10 +74,8 @@ def rules_of_document(
     meta, written = document["meta"], document["rules"]
     if "y_train_median" in meta:
         return _rules_for_a_number(document, X, policy)
-    if "decision_attribute_distribution" not in meta:
-        raise RulePruneError(
-            "these are decision-rules' survival rules. Only classification and regression are read."
-        )
+    if "survival_time_attribute" in meta:
+        return _survival_rules(document, X, policy)
     sizes = meta["decision_attribute_distribution"] or {}
     concluded = [plain(rule["conclusion"]["value"]) for rule in written]
     outcome = _with_values("class", labels, in_order([*{*concluded}]), map(plain, sizes))
@@ -112,6 +115,42 @@ def _rules_for_a_number(document: Node, X: pd.DataFrame | None, policy: str) -> 
         "first" if policy == "best" else "mean",
         None if pd.isna(default) else float(default),
     )
+
+
+def _survival_rules(document: Node, X: pd.DataFrame | None, policy: str) -> RuleSet:
+    """Read each rule's Kaplan-Meier curve as a hazard ratio against that of all the rows."""
+    check_choice("the prediction strategy of survival rules", policy, ["vote"])
+    meta, written = document["meta"], document["rules"]
+    tests = [test for rule in written for test in _tests(rule["premise"])]
+    attributes = _attributes(list(map(str, meta["attributes"])), tests, X)
+    whole, *curves = (
+        pd.Series(each["probabilities"], each["times"], float)
+        if each and len(each["times"])
+        else None
+        for each in [
+            meta["default_conclusion"],
+            *(r["conclusion"].get("estimator") for r in written),
+        ]
+    )
+    baseline = Baseline() if whole is None else Baseline.of_curve(whole)
+    has_curves = baseline and all(each is not None for each in curves)
+    warn(AVERAGED.format("decision-rules") if has_curves else NO_CURVES)
+    ratios = map(baseline.ratio_of, curves) if has_curves else [1.0] * len(curves)
+    rules = [
+        _rule(rule | {"voting_weight": None}, attributes, ratio)
+        for rule, ratio in zip(written, ratios, strict=True)
+    ]
+    _warn_of_zeros(tests)
+    attributes = [each for each in attributes if each.name != meta["survival_time_attribute"]]
+    found = RuleSet(rules, Schema(attributes, (), HAZARD, task="survival"), "mean", 1.0)
+    return replaced(found, policy=replace(packed(found).policy, baseline=baseline))
+
+
+def _curve_of(conclusion: Any) -> Node | None:
+    curve = getattr(conclusion, "estimator", None)
+    if getattr(curve, "times", None) is None:
+        return None
+    return {"times": curve.times, "probabilities": curve.probabilities}  # type: ignore[union-attr]
 
 
 def _as_node(condition: Any) -> Node:
@@ -231,6 +270,10 @@ def _warn_of_differences(rules: list[Rule], tests: list[Node]) -> None:
             "some voting weights are not positive. Where only such rules fire, decision-rules may "
             "predict otherwise. Drop those rules."
         )
+    _warn_of_zeros(tests)
+
+
+def _warn_of_zeros(tests: list[Node]) -> None:
     ends = [(t["left"], t["right"]) for t in tests if t["type"] == "elementary_numerical"]
     if any(low == 0 or (high == 0 and low not in (None, -np.inf)) for low, high in ends):
         warn(

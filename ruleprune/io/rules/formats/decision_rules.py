@@ -12,7 +12,7 @@ CONSULTS_TABLE = True
 
 _OF_THE_SET = (
     "attributes decision_attribute decision_attribute_distribution default_conclusion "
-    "y_train_median"
+    "y_train_median survival_time_attribute"
 )
 _OF_A_RULE = "uuid string premise conclusion coverage voting_weight"
 _OF_A_CONDITION = (

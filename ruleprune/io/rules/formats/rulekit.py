@@ -2,9 +2,12 @@
 
 import re
 from dataclasses import replace
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
+
+import pandas as pd
 
 from ruleprune.core.formula import Test, all_of, is_class
+from ruleprune.core.survival import AVERAGED, HAZARD, NO_CURVES, Baseline
 from ruleprune.errors import InputError
 from ruleprune.io.rules.assembly import build
 from ruleprune.io.rules.conditions import (
@@ -28,7 +31,8 @@ _SIGNATURE = re.compile(
 _START = re.compile(r"(?:r\d++: )?IF ")
 _ENDING = re.compile(r"([^=]+) = \{(.*)\}(\s++\[[^\[\]]*+\])?(?:\s++\((p\s?=[^(){}]*+)\))?")
 _AFTERWARDS = re.compile(
-    r"Attribute ranking|Best rules covering|Coverage of training examples|Model characteristics"
+    r"Attribute ranking|Best rules covering|Coverage of training examples|Model characteristics|"
+    r"Estimator:"
 )
 _AND = re.compile(r"(?<=[})>\]]) AND ")
 _UNWEIGHTED = (
@@ -52,11 +56,11 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
         part = list(below_titles(lines[start:end]))
         stop = next((at for at, (_, line) in enumerate(part) if _AFTERWARDS.match(line)), len(part))
         check_no_rules(part[stop:])
-        sets += [_model(part[:stop], options)] if stop else []
+        sets += [_model(part[:stop], part[stop:], options)] if stop else []
     return sets
 
 
-def _model(lines: list[Line], options: ReadOptions) -> ParsedSet:
+def _model(lines: list[Line], report: list[Line], options: ReadOptions) -> ParsedSet:
     """Read rules for classes, which vote, or for a number, which are averaged by their weights."""
     parsed = ParsedSet("vote", notes={"decimals": 2})
     sizes: dict[str, dict[str, float]] = {}
@@ -68,6 +72,8 @@ def _model(lines: list[Line], options: ReadOptions) -> ParsedSet:
         labels.append(label)
         if {"P", "N"} <= printed.keys() and abs(printed["P"]) + abs(printed["N"]) < 2**53:
             sizes[label] = printed
+    if set(labels) == {"NaN"}:
+        return _survival_rules(parsed.rules, report)
     is_unweighted = any(rule.weight is None for rule in parsed.rules) and not options.has_policy
     has_ranges = any(re.search(r"\} \[[-\d]", line) for _, line in lines)
     has_decimals = all(re.fullmatch(r"-?\d++\.\d++(?:E-?\d++)?", label) for label in labels)
@@ -101,6 +107,33 @@ def _model(lines: list[Line], options: ReadOptions) -> ParsedSet:
     return parsed
 
 
+def _survival_rules(rules: list[ParsedRule], report: list[Line]) -> ParsedSet:
+    """Read the report's table of curves as hazard ratios against the curve of all the rows."""
+    below = list(dropwhile(lambda line: not line[1].startswith("time,entire-set"), report))
+    baseline, ratios = Baseline(), [1.0] * len(rules)
+    if below:
+        rows = []
+        for at, line in takewhile(lambda line: line[1][:1].isdigit(), below[1:]):
+            with on_line(at):
+                rows.append(list(map(number, line.split(","))))
+                if len(rows[-1]) != len(rules) + 2:
+                    raise InputError(
+                        f"give a time and {len(rules) + 1} chances: one for all rows, and one a "
+                        "rule."
+                    )
+        with on_line(below[0][0]):
+            curves = pd.DataFrame(rows, columns=range(len(rules) + 2)).set_index(0)
+            baseline = Baseline.of_curve(curves.pop(1))
+            ratios = [baseline.ratio_of(curve) for _, curve in curves.items()]
+    for rule, ratio in zip(rules, ratios, strict=True):
+        rule.conclusion, rule.weight = is_class(repr(ratio), HAZARD), None
+    remark = AVERAGED.format("RuleKit") if below else NO_CURVES
+    default = is_class("1", HAZARD)
+    return ParsedSet(
+        "mean", rules, default, task="regression", baseline=baseline, warnings=[remark]
+    )
+
+
 def _take_sizes(parsed: ParsedSet, sizes: dict[str, dict[str, float]]) -> None:
     largest = max(sizes, key=lambda label: sizes[label]["P"])
     parsed.n_rows = round(sizes[largest]["P"] + sizes[largest]["N"])
@@ -114,11 +147,6 @@ def _rule(at: int, line: str) -> tuple[ParsedRule, str, dict[str, float]]:
     body, _, rest = line[start.end() - 1 if start else 0 :].rpartition(" THEN ")
     if not start or not (ending := _ENDING.fullmatch(rest)):
         raise unreadable(line, "rule for a class", "IF a = <2.45, inf) THEN class = {yes}")
-    if ending[2] == "NaN":
-        raise InputError(
-            "this is a survival rule, whose curve RuleKit does not print beside it. Only its rules "
-            "for classes and for a number are read."
-        )
     pairs = (part.partition("=") for part in ending[4].split(",")) if ending[4] else ()
     printed = {key.strip(): number(value) for key, _, value in pairs}
     tests = all_of(map(_test, _AND.split(body.strip()) if body.strip() else ()))

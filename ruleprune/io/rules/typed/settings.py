@@ -8,9 +8,11 @@ from typing import Any
 from ruleprune.core.actions import without_shadow
 from ruleprune.core.decision import as_points, given_decision, with_default_action
 from ruleprune.core.packed import PackedRules
-from ruleprune.core.policies import INVERSE_LINKS, LINKS, Sum, task_of
+from ruleprune.core.policies import INVERSE_LINKS, LINKS, Sum, find_policy, task_of
 from ruleprune.core.ruleset import RuleSet, packed
 from ruleprune.core.schema import DTYPES, TASKS, Attribute, with_exposure
+from ruleprune.core.survival import Baseline
+from ruleprune.core.task import REGRESSION, SURVIVAL
 from ruleprune.errors import InputError, RulePruneError, check_choice
 from ruleprune.io.jsondata import DAMAGE, check_version, from_label, from_numbers, to_label
 from ruleprune.io.rules.parsed import ParsedSet
@@ -29,7 +31,7 @@ KEYS = (
     *("format", "version", "task", "policy", "link", "target", "classes", "ordered", "tie order"),
     *("intercept", "prior", "rows", "class sizes", "expressions", "attributes"),
     *("positive", "cutoff", "tiers", "default action", "exposure", "typical", "loose"),
-    "allowed",
+    *("allowed", "baseline"),
 )
 
 
@@ -108,6 +110,9 @@ def settled(rules: PackedRules, parsed: ParsedSet, is_shadow: Sequence[bool]) ->
         if rules.policy.link != "log":
             raise InputError("an exposure multiplies a sum under the log link. Write link: log.")
         schema = with_exposure(schema, parsed.exposure)
+    if parsed.baseline is not None:
+        schema, kind = replace(schema, task=SURVIVAL), find_policy(rules.policy.name, SURVIVAL)
+        rules = replace(rules, policy=kind(**vars(rules.policy) | {"baseline": parsed.baseline}))
     rules = without_shadow(replace(rules, schema=schema), is_shadow)
     classes = parsed.outcome and parsed.outcome.values
     if isinstance(rules.policy, Sum) and classes and (parsed.cutoff is not None or parsed.tiers):
@@ -134,6 +139,10 @@ def _apply(parsed: ParsedSet, key: str, value: Any) -> None:
         case "task":
             check_choice("the task", value, TASKS)
             parsed.task = value
+            if value == SURVIVAL:  # Until they are settled, its rules are read as any numbers.
+                parsed.task, parsed.baseline = REGRESSION, Baseline()
+        case "baseline":
+            parsed.baseline = Baseline(*value)
         case "policy":
             if parsed.task == ParsedSet.task:  # None was named, so the policy may tell.
                 parsed.task = task_of(value)
