@@ -33,19 +33,22 @@ class Proposer(Protocol):
 
 @dataclass(frozen=True)
 class Penalty:
-    """What a condition costs: a share of what a further rule gains, from `least` to `most`."""
+    """What a condition costs: a share of what a further rule gains, from `least` to `most`.
+
+    Where no budget is given, a rule also costs `size`.
+    """
 
     least: float
     most: float
+    size: float = 0.0
 
     @classmethod
     def of(cls, rows: Rows) -> "Penalty":
         """Return the bounds for some rows. On more of them, a condition must gain more in all."""
         root = np.sqrt(max(rows.effective_size, 100))
-        least = min(SETTINGS.least_penalty * root, SETTINGS.penalty_ceiling)
-        if rows.is_taught:  # A model's predictions have little noise for a condition to fit.
-            least *= SETTINGS.taught_discount
-        return cls(least, SETTINGS.most_penalty * root)
+        chance = min(SETTINGS.least_penalty * root, SETTINGS.penalty_ceiling)
+        least = SETTINGS.least_taught_penalty if rows.is_taught else chance
+        return cls(least, SETTINGS.most_penalty * root, SETTINGS.size_penalty * chance * rows.noise)
 
 
 class Search:
@@ -149,7 +152,6 @@ class Search:
         """Return the place of the best model, at the least penalty. Size counts past one rule."""
         totals = np.array([self._total(model, self.bounds.least) for model in models])
         if penalises_size:
-            penalty = SETTINGS.size_penalty * self.bounds.least
-            penalty += SETTINGS.page_share * (totals[0] - totals.min())
+            penalty = self.bounds.size + SETTINGS.page_share * (totals[0] - totals.min())
             totals += penalty * (np.arange(len(models)) - 1).clip(0)
         return int(totals.argmin())

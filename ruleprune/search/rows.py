@@ -110,6 +110,11 @@ class Rows:
         return float(self.weight[: self.n_real].sum() * -shares @ np.log2(shares))
 
     @property
+    def noise(self) -> float:
+        """The factor on penalties that guard against chance. A model's predictions have little."""
+        return SETTINGS.taught_discount if self.is_taught else 1.0
+
+    @property
     def are_ample(self) -> bool:
         """Whether there are so many rows of each class that their labels need no teacher."""
         return bool(self.data.schema.classes) and self.effective_size > SETTINGS.ample_rows
@@ -133,7 +138,7 @@ class Rows:
     def scoring(self, ridge: float, total: float) -> Scoring:
         """Return what the kernels need to know, given a ridge and the hessian of all rows."""
         support = self.least_support, self.n_real - self.least_support
-        values = float(SETTINGS.max_values), SETTINGS.value_cost
+        values = float(SETTINGS.max_values), SETTINGS.value_cost * self.noise
         return Scoring(float(ridge), float(total), *support, *values)
 
     def statistics(self, gain: Floats, curvature: Any) -> Any:

@@ -15,7 +15,7 @@ class Settings:
     max_attributes: int = 100  # Of those that a model uses, the most that new rules may.
 
     # Learning from a teacher
-    label_share: float = 0.25  # Of a real row's target. The rest is the teacher's prediction.
+    label_share: float = 0.1  # Of a real row's target. The rest is the teacher's prediction.
     synthetic_rows: tuple[int, int] = (4500, 10_000)  # As many as real ones, within these bounds.
     synthetic_weight: float = 700  # Together they weigh as much as so many real rows,
     synthetic_ratio: float = 0.5  # or this share of the real rows if that is more.
@@ -44,7 +44,7 @@ class Settings:
     max_values: int = 8  # In one list of categories.
     value_cost: float = 0.8  # A choice of m among k categories costs this times log C(k, m).
     many_categories: int = 10  # A column of so many must pass a test at the `significance`.
-    significance: float = 0.01
+    significance: float = 0.05
     support: float = 0.5  # A rule covers at least this times the root of the rows.
     max_joint_classes: int = 20  # With more classes, each rule speaks for one.
 
@@ -54,7 +54,8 @@ class Settings:
     most_penalty: float = 0.15  # but at most this times √n,
     least_penalty: float = 0.055  # and at least this times √n,
     penalty_ceiling: float = 2.5  # or this if that is less.
-    taught_discount: float = 0.12  # The least penalty's factor where targets come from a model.
+    least_taught_penalty: float = 0.05  # The least where targets come from a model.
+    taught_discount: float = 0.12  # There, the factor on the costs of size and of lists of values.
     size_penalty: float = 3.7  # Without a budget, a rule must pay for so many conditions more,
     page_share: float = 0.003  # and gain this share of what all the rules gain.
 

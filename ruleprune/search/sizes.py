@@ -217,9 +217,12 @@ class Sizes:
         chosen = int(np.flatnonzero(close)[-1 if takes_largest else 0])
         if not takes_largest:
             return chosen
-        # A proper loss always falls a little further. So unless the metric is one of decisions, a
-        # smaller set goes first only if it is right on every row.
-        if not goal.judges_decisions:
+        # A rule that changes no decision still sharpens the probabilities. So a smaller set goes
+        # first only if it is right on every row, unless just the decisions count.
+        is_by_metric = goal.judges_decisions and (
+            self.problem.plan.form == "fixed" or not self._has_budget
+        )
+        if not is_by_metric:
             task = self.sample.schema.task
             goal = replace(
                 goal, metric=find_metric(task.metric, task, self.given.classes), is_fidelity=False
@@ -229,7 +232,7 @@ class Sizes:
             return goal.as_loss(goal.estimate(self.sample, goal.answers(sets[at], self.sample))[0])
 
         least = training_loss(chosen)
-        if not self.problem.goal.judges_decisions and least > -SETTINGS.exact_score:
+        if not is_by_metric and least > -SETTINGS.exact_score:
             return chosen
         least = least if self.given.classes else -SETTINGS.exact_score
         return next(
