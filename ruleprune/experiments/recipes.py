@@ -180,7 +180,6 @@ def _check_settings(given: dict[str, Any], task: Task) -> None:
     if "policy" in given:
         check_policy(given["policy"], task)
     if "vote_weights" in given:
-        task.require_classes("vote_weights", "weighs votes for classes", "Leave it out.")
         _check_vote_weights(given["vote_weights"], given.get("policy"))
     if "weights" in given:
         check_choice("weights", given["weights"], WEIGHTINGS)

@@ -35,7 +35,7 @@ from ruleprune.experiments.settings import about, check_flag, check_keys, named_
 from ruleprune.experiments.tables import Split, StudyTable, load_table, outer_splits, table_name
 from ruleprune.files import FilePath, read_text
 from ruleprune.plugins import construct
-from ruleprune.ranking.lookup import check_ranking, resolve_ranking
+from ruleprune.ranking.lookup import OF_ROWS, check_ranking, resolve_ranking
 from ruleprune.ranking.ranking import Ranking
 from ruleprune.sources.estimator import RuleClassifier
 from ruleprune.sources.inducing import (
@@ -162,6 +162,8 @@ class Study:
         entries = sources.items() if isinstance(sources, Mapping) else ()
         directed = {name for name, it in entries if isinstance(it, Mapping) and "directions" in it}
         recipes = named_parts("recipe", recipes, lambda _, it: build_recipe(it, kind), own_name)
+        if any(recipe.vote_weights is not None for recipe in recipes.values()):
+            kind.require_classes("vote_weights", "weighs votes for classes", "Leave it out.")
         sources = named_parts("source", sources, partial(_built_source, kind), own_name)
         if policy is None:
             policy = OWN_POLICY if optimistic and len(sources) == 1 else "vote"
@@ -366,20 +368,25 @@ def _built_ranking(entry: Any, folder: Path, tables: dict[str, StudyTable], task
             "Give its method, to rank each training part; or its .attributes, if it saw none."
         )
     if callable(entry) or hasattr(entry, "fit"):
-        check_ranking(entry, task)
+        _check_method(entry, task)
         return entry
     if not isinstance(entry, str):
         entry = resolve_ranking(entry, None, None, None)
     elif in_file := _FILE_RANKING.fullmatch(entry):
         entry = f"{in_file[1]}{folder / in_file[2]}"
     else:
-        check_ranking(entry, task)
+        _check_method(entry, task)
         return entry
     for name, table in tables.items():
         ranked = set(resolve_ranking(entry, table.X, table.y, None))
         if unranked := [column for column in table.X if column not in ranked]:
             raise RulePruneError(f"it lacks {listing(unranked)} of the table {name!r}. Add them.")
     return entry
+
+
+def _check_method(ranking: Any, task: Task) -> None:
+    if (method := check_ranking(ranking)) in OF_ROWS.values():
+        task.require_classes(method.__name__, remedy="Rank by the rules, as mrevm does.")
 
 
 def _try_out(source: Any, tables: Collection[StudyTable]) -> None:

@@ -14,7 +14,6 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet
 from ruleprune.core.schema import Attribute
-from ruleprune.core.task import CLASSIFICATION, Task
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError, listing
 from ruleprune.plugins import can_take, load_function
@@ -106,20 +105,18 @@ def _cells(attribute: Attribute, column: Floats) -> Any:
     return pd.Categorical.from_codes(codes.astype(int), pd.Index(values, dtype=object))
 
 
-def check_ranking(ranking: Any, task: Task = CLASSIFICATION) -> None:
-    """Refuse a name that stands for no ranking, or a function that cannot be one; compute none."""
+def check_ranking(ranking: Any) -> Any:
+    """Return the method behind a name or a `partial`, refusing what cannot be a ranking."""
     if isinstance(ranking, str):
         kind, rest = _prefix(ranking)
         if kind == "file":
-            read_ranking(rest)
-        else:
-            check_ranking(rest if kind == "reversed" else _named(ranking), task)
-    elif callable(ranking) and not hasattr(ranking, "fit"):
-        if _unwrapped(ranking) in OF_ROWS.values():
-            task.require_classes(_title(ranking), remedy="Rank by the rules, as mrevm does.")
+            return read_ranking(rest)
+        return check_ranking(rest if kind == "reversed" else _named(ranking))
+    if callable(ranking) and not hasattr(ranking, "fit"):
         is_own = _unwrapped(ranking) in NAMED.values()
         if not (is_own and (can_take(ranking, 1) or can_take(ranking, 3))):
             _arguments(ranking, None, None, None)
+    return _unwrapped(ranking)
 
 
 def _unwrapped(method: Any) -> Any:

@@ -201,5 +201,5 @@ def test_typed_rules_find_their_class_column_wherever_it_stands():
 
 def test_the_order_of_the_classes_can_be_given():
     Path("m.csv").write_text("x,y\n1,low\n2,medium\n3,high\n")
-    assert "ranked alphabetically" in CliRunner().invoke(app, "induce m.csv").stderr
+    assert "has no order" in CliRunner().invoke(app, "induce m.csv").stderr
     assert "IF x >= 2 THEN y >= medium" in run("induce m.csv --classes low,medium,high")
