@@ -317,6 +317,8 @@ class PrunedSurvival(PrunedEstimator):
     3
     """
 
+    _task = SURVIVAL
+
     def fit(self, X: Table, y: Labels, sample_weight: Any = None) -> Self:
         """Find `rules_`; `sample_weight` is a number a row, or a column's name."""
         if not isinstance(self.source, RuleSet | None):

@@ -24,8 +24,9 @@ from ruleprune.pruning.runner import Runner
 from ruleprune.pruning.step import BuiltInStep, Context, Outcome, Step, counted_on, worded
 from ruleprune.pruning.steps.automatic import Automatic, Choice, Recipe, check_n_classes
 from ruleprune.pruning.steps.thresholds import MaxLength
-from ruleprune.pruning.survival import with_baseline
+from ruleprune.pruning.survival import with_baseline, with_cox_ratios
 from ruleprune.search.decisions import like_cutoff
+from ruleprune.search.settings import SETTINGS
 from ruleprune.text.display import html_of, rules_html, summary
 
 # The column that holds an exposure which was given as an array.
@@ -369,6 +370,9 @@ def prune_with(
 
     kept, log = runner.rules, runner.log()
     if table is not None and packed(kept).policy.baseline is not None:
+        is_sampled = (packed(rules).counts.n_rows or 0) > SETTINGS.max_rows
+        if runs_recipe and is_sampled and not options.given & {"keep_policy", "monotone", "linear"}:
+            kept = with_cox_ratios(kept, table)
         kept = with_baseline(kept, table)  # For the rules that are left, and on every row.
     if recipe.model is not None:  # There were no rules before, so there is nothing to compare with.
         log.steps[[f"{rules.schema.task.metric}_before", "predictions_changed"]] = np.nan

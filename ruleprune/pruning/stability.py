@@ -12,6 +12,7 @@ from sklearn.base import RegressorMixin
 
 from ruleprune.core.frames import Labels, Table, labelled_rows
 from ruleprune.core.ruleset import RuleSet, matcher_of, packed
+from ruleprune.core.task import find_task
 from ruleprune.core.values import is_number
 from ruleprune.engine.arrays import Bools, Floats, Ints, groups
 from ruleprune.engine.bits import count_bits
@@ -127,9 +128,10 @@ def stability(
         raise RulePruneError(f"subsample must lie between 0 and 1, not {subsample!r}.")
     if n_jobs == 0:
         raise RulePruneError("n_jobs must be a number of processes, or -1 for all cores, not 0.")
-    (X, y), rng = labelled_rows(X, y), random_stream(random_state)
-    is_numeric = isinstance(estimator, RegressorMixin)
-    fit = partial(induce_rules, task="regression" if is_numeric else "classification")
+    usual = "regression" if isinstance(estimator, RegressorMixin) else "classification"
+    task = find_task(getattr(estimator, "_task", usual))
+    (X, y), rng = labelled_rows(X, task.target(y)), random_stream(random_state)
+    fit = partial(induce_rules, task=task)
     rules = fit(estimator, X, y, int(rng.integers(2**31)))
     strata = (
         [np.arange(len(y))] if rules.schema.is_regression else groups(y.factorize()[0]).values()

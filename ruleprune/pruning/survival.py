@@ -19,6 +19,10 @@ from ruleprune.core.schema import Schema, with_exposure
 from ruleprune.core.survival import AT_RISK, Baseline, life_table, occurred
 from ruleprune.core.task import REGRESSION, SURVIVAL
 from ruleprune.pruning.options import Options
+from ruleprune.search.settings import SETTINGS
+from ruleprune.text.numbers import rounded
+
+_MOST_STEPS = 20
 
 
 def baseline_of(data: Dataset, risks: Any = 1.0) -> Baseline:
@@ -65,6 +69,37 @@ def with_baseline(rules: RuleSet, data: AnyDataset) -> RuleSet:
     table = data.total(partial(_life_table, rules), rules.attributes)
     policy: Any = packed(rules).policy
     return replaced(rules, policy=replace(policy, baseline=Baseline.of(table)))
+
+
+def with_cox_ratios(rules: RuleSet, data: AnyDataset) -> RuleSet:
+    """Fit hazard ratios that were found on a sample to all the rows, by Cox's likelihood."""
+    if not len(rules) or packed(rules).is_linear.any():
+        return rules
+    table = data.total(partial(_by_pattern, rules), rules.attributes).sort_index()
+    time, *fires = (table.index.get_level_values(at) for at in range(1 + len(rules)))
+    fired, (events, rows) = np.column_stack(fires).astype(float), table.to_numpy().T
+    first = time.searchsorted(time)  # Of the rows that are still at risk at each one's time.
+    values, ridge = np.array(rules.values), SETTINGS.ridge * np.eye(len(rules))
+    for _ in range(_MOST_STEPS):  # Newton's method.
+        risks = rows * np.exp(fired @ values)
+        totals = (risks[:, None] * np.column_stack([np.ones(len(rows)), fired]))[::-1].cumsum(0)
+        totals = totals[::-1][first]
+        means = totals[:, 1:] / totals[:, :1]
+        expected = risks * np.bincount(first, events / totals[:, 0], len(rows)).cumsum()
+        hessian = (fired.T * expected) @ fired - (means.T * events) @ means + ridge
+        step = np.linalg.solve(hessian, (events - expected) @ fired - ridge @ values)
+        values += step / max(abs(step).max(), 1)
+        if abs(step).max() < 1e-6:
+            break
+    return replaced(rules, values=rounded(values, 4))
+
+
+def _by_pattern(rules: RuleSet, data: Dataset) -> pd.DataFrame:
+    """Sum the events and the rows by their time, and by which rules fire."""
+    sums = pd.DataFrame(
+        {"events": data.weights_or_ones * data.targets, "rows": data.weights_or_ones}
+    )
+    return sums.groupby([abs(data.truth), *rules.covers(data).toarray().T]).sum()
 
 
 def _life_table(rules: RuleSet, data: Dataset) -> pd.DataFrame:

@@ -454,7 +454,7 @@ def counts_text(rules: PackedRules, at: int, exact: bool = True) -> str:
         rows = covered and f"covers {covered}, "
         return f"{rows}mean {figure_text(means[at])}, spread {figure_text(spreads[at])}"
     if not exact and rules.policy.baseline is not None and means is not None and means[at] >= 0:
-        return f"covers {covered}, {percent_text(means[at])} with the event"
+        return f"covers {covered}; {percent_text(means[at])} with the event"
     if not support or rules.values is not None:
         return covered and f"covers {covered}"
     return f"{support} of {covered} right" if covered else f"support {support}"

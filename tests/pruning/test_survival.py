@@ -234,6 +234,8 @@ def test_rulekits_curves_are_read_as_hazard_ratios(tmp_path):
     assert rules.predict_survival(rows, [20])[[0, 1, 3], 0] == pytest.approx([0.4096, 0.8, 0.64])
     rp.write_rules(rules, stored := tmp_path / "stored.txt")
     assert packed(rp.read_rules(stored)).policy.baseline == packed(rules).policy.baseline
+    stored.write_text(repr(rules))
+    assert rp.read_rules(stored).predict(rows).tolist() == [2, 0.5, 1.25, 1]
 
     path.write_text(RULEKIT.replace("0.4096,", ""))
     with pytest.raises(RulePruneError, match="line 8"):
@@ -275,3 +277,33 @@ def test_the_survival_rules_of_decision_rules_are_read(tmp_path):
             np.interp(25, c["times"], c["probabilities"]) for c in model.predict(theirs.iloc[alone])
         ]
         assert rules.predict_survival(X.iloc[alone], [25])[:, 0] == pytest.approx(wanted, abs=0.03)
+
+
+def test_past_the_sample_the_ratios_are_coxs_on_every_row_of_a_scan(tmp_path):
+    cox = pytest.importorskip("sksurv.linear_model").CoxPHSurvivalAnalysis(alpha=1.2 / 100)
+    X, y = patients(500)
+    X.join(y).assign(copies=100).to_parquet(path := tmp_path / "rows.parquet")
+    table = rp.scan(path, chunk_rows=150)
+    rules = rp.prune(by_hand(OLD, SMOKES), table, ("months", "died"), sample_weight="copies").rules
+    cox.fit(1.0 * rules.covers(X).toarray(), y.to_records(index=False))
+    assert rules.values == pytest.approx(cox.coef_, rel=1e-3)
+
+
+def test_a_print_out_reads_back_without_its_baseline(tmp_path):
+    X, y = patients(300)
+    rules = rp.prune(by_hand(OLD, SMOKES), X, y).rules
+    (path := tmp_path / "pasted.txt").write_text(repr(rules), "utf-8")
+    back = rp.read_rules(path)
+    assert back.predict(X) == pytest.approx(rules.predict(X), rel=1e-3)
+    with pytest.raises(RulePruneError, match="no baseline hazard"):
+        back.predict_survival(X, [12])
+
+
+def test_stability_and_sweeps_take_survival_rules():
+    X, y = patients(300)
+    found = rp.stability(rp.PrunedSurvival(by_hand(OLD)), X, y, repeats=2)
+    assert found.table["same"].tolist() == [1]
+    swept = rp.sweep(found.rules, None, X, y, by="length")
+    assert swept.table["concordance"].max() == pytest.approx(
+        rp.evaluate(found.rules, X, y).concordance
+    )

@@ -4,6 +4,7 @@ import re
 
 from ruleprune.core.formula import Test, is_class
 from ruleprune.core.schema import Attribute
+from ruleprune.core.survival import Baseline
 from ruleprune.core.values import in_order
 from ruleprune.errors import InputError
 from ruleprune.io.numerals import NUMBER
@@ -24,13 +25,16 @@ _CLOSING_LINES = {
     "exposure": rf"Multiply by the exposure (?P<name>{_VALUE})",
     "tiers": r"Actions by points: (?P<pairs>.+)",
     "action": rf"The default action is (?P<name>{_VALUE})",
+    "baseline": rf"Where no rule fires, survival is {NUMBER}% at .+",
     "typical": rf"A missing (?P<pairs>{_VALUE} counts as .+)",
 }
-_FIRST_WORDS = ("START", "Predict", "Weigh", "The", "Multiply", "Actions", "A missing")
+_FIRST_WORDS = ("START", "Predict", "Weigh", "The", "Multiply", "Actions", "A missing", "Where")
 _PAIR = re.compile(rf"({_VALUE}) (?:×|from|counts as|as) ({_VALUE})")
 _RISK = re.compile(rf"({NUMBER}) to the risk of (?:{_VALUE} = )?({_VALUE})")
 
-SHARES = re.compile(rf"{NUMBER}% of rows|rate {NUMBER}% against {NUMBER}%|risk {NUMBER}%")
+SHARES = re.compile(
+    rf"{NUMBER}% of rows|rate {NUMBER}% against {NUMBER}%|risk {NUMBER}%|{NUMBER}% with the event"
+)
 
 
 def risk(text: str) -> Test | None:
@@ -72,6 +76,8 @@ def _apply(kind: str, parts: dict[str, str], parsed: ParsedSet) -> None:
             parsed.cutoff = {literal(label): literal(each) for label, each in _pairs(parts)}
         case "tiers":
             parsed.tiers = [(literal(least), unquoted(action)) for action, least in _pairs(parts)]
+        case "baseline":  # Three rounded points are no curve.
+            parsed.baseline = Baseline()
         case "exposure":
             parsed.exposure = unquoted(parts["name"])
         case "action":

@@ -383,6 +383,8 @@ def _read_setting(line: str, parsed: ParsedSet) -> bool:
     elif summary and summary[1] in described:
         parsed.policy, parsed.names_policy = described[summary[1]].name, True
         parsed.task, parsed.notes["scale"] = described[summary[1]].task, ""
+        if parsed.task in TASKS:
+            apply_setting(parsed, "task", parsed.task)
     elif setting := _SETTING.fullmatch(line):
         key, value = setting[1].lower(), setting[2].strip()
         if key == "task" and value.strip('"').lower() not in TASKS:
