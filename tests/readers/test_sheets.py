@@ -198,3 +198,50 @@ def test_the_owners_headings_and_actions_can_be_explained(read):
     assert book.actions(X).tolist() == ["allow", "Ring them", "Wave on", "Ring them"]
     with pytest.raises(InputError, match="no heading 'Dusk'"):
         read(text, headings=headings | {"Dusk": "note"})
+
+
+@pytest.mark.parametrize(
+    ("test", "flagged"),
+    [
+        ("n,is,NULL", "0001"),
+        ("n,is not,empty", "1110"),
+        ("n,is blank,", "0001"),
+        ('n,between,"[1, 5)"', "1100"),
+        ('n,not between,"(1, 5]"', "1000"),
+        ("day,between,2025-01-02 and 2025-01-03", "0110"),
+        ("day,between,2025-01-02 - 2025-01-03", "0110"),
+        ('town,in,"Paris, TX; Rome"', "1010"),
+        ('town,in,"Paris\nRome"', "0110"),
+        ("town,equals,missing", "0001"),
+        ('n,in,"1,5; 2,5"', None),
+        ("n,after,01/02/2025", None),
+    ],
+)
+def test_values_as_people_write_them(test, flagged, tmp_path):
+    towns, days = ["Paris, TX", "Paris", "Rome", "missing"], pd.date_range("2025-01-01", periods=4)
+    rows = pd.DataFrame({"n": [1, 2.5, 5, None], "town": towns, "day": days})
+    (path := tmp_path / "book.csv").write_text(f"field,operator,value\n{test}\n")
+    if flagged is None:
+        with pytest.raises(rp.InputError, match="may be a"):
+            rp.read_rules(path)
+    else:
+        assert "".join(map(str, rp.read_rules(path).predict(rows))) == flagged
+
+
+@pytest.mark.parametrize("in_part", [False, True])
+def test_text_that_is_struck_through_is_not_read_as_live(in_part, tmp_path):
+    from openpyxl.cell.rich_text import CellRichText, InlineFont, TextBlock
+
+    sheet = (workbook := openpyxl.Workbook()).active
+    for row in ["condition", "enabled"], ["amount > 9", "yes"], ["amount < 2", "yes"]:
+        sheet.append(row)
+    if in_part:
+        sheet["A3"] = CellRichText("amount < 2", TextBlock(InlineFont(strike=True), "0"))
+    else:
+        sheet["A3"].font = openpyxl.styles.Font(strike=True)
+    workbook.save(path := tmp_path / "book.xlsx")
+    with pytest.raises(rp.InputError, match="A3 is struck through"):
+        rp.read_rules(path)
+    sheet["B3"] = "no"
+    workbook.save(path)
+    assert len(rp.read_rules(path)) == 1

@@ -34,8 +34,8 @@ _SIGNS = {
     "NOT BETWEEN": r"not between",
     "LIKE": r"like",
     "NOT LIKE": r"not like",
-    "IS NULL": r"null|missing|isnull",
-    "IS NOT NULL": r"not (?:null|missing)|notnull|present|exists",
+    "IS NULL": r"null|missing|empty|blank|isnull",
+    "IS NOT NULL": r"not (?:null|missing|empty|blank)|notnull|present|exists",
     "= TRUE": r"true",
     "= FALSE": r"false",
     "contains": r"contains",
@@ -165,24 +165,45 @@ def _test(cells: list[str], X: pd.DataFrame | None) -> str:
         raise InputError(f"{operator!r} takes {'no' if value else 'a'} value. Correct the row.")
     if not value:
         return f"{column} {sign}"
+    # Only after "is" do these words mean a gap: a status may well equal "missing".
+    gaps = ("null", "missing", "empty", "blank") if words in ("is", "is not") else ("null",)
+    if sign in ("=", "<>") and value.lower() in gaps:
+        return f"{column} IS {'NULL' if sign == '=' else 'NOT NULL'}"
     if sign[-1].islower():
         return f"{sign}({column}, {_quoted(value)})"
     if sign.endswith("LIKE"):
         return f"{column} {sign} {_quoted(value)}"
     if sign.endswith(("IN", "BETWEEN")):
-        marks = r",|;|\|" if sign.endswith("IN") else r",|;|\.\.| and | AND | to |(?<=\d) ?[-–] ?"
-        listed = re.split(rf"""(?:{marks})(?=(?:[^'"]|'[^']*'|"[^"]*")*$)""", value.strip("[](){}"))
-        items = [_value(item.strip(), field, X) for item in listed]
+        items = [_value(item, field, X) for item in _items(value, sign.endswith("BETWEEN"))]
         if sign.endswith("IN"):
             return f"{column} {sign} ({', '.join(items)})"
         if len(items) != 2:
             raise InputError(f"between takes two values, not {value[:80]!r}. Write 10 and 20.")
+        if value[0] + value[-1] in ("[)", "(]"):
+            above, below = (">=", "<") if value[0] == "[" else (">", "<=")
+            inside = f"({column} {above} {items[0]} AND {column} {below} {items[1]})"
+            return f"NOT {inside}" if sign.startswith("NOT") else inside
         return f"{column} {sign} {' AND '.join(items)}"
+    if re.fullmatch(r"\d\d?([/.-])\d\d?\1\d{2,4}|\d{4}/\d\d?/\d\d?", value) and sign not in (
+        "=",
+        "<>",
+    ):
+        raise InputError(f"{value!r} may be a date or arithmetic. Write a date as 2025-01-31.")
     if X is not None and value in X and not (field in X and X[field].isin([value]).any()):
         return f"{column} {sign} " + _quoted(value, '"')
     if sign in ("=", "<>") or is_numeral(value) or re.match(r"\d{4}-\d\d-", value):
         return f"{column} {sign} {_value(value, field, X)}"
     return f"{column} {sign} ({value})"  # Another column, or a formula.
+
+
+def _items(value: str, are_ends: bool) -> list[str]:
+    """Split a list or a range at its strongest mark, since a value may hold a weaker one."""
+    ranges = (r" and | AND | to |\.\.", ",", r" [-–] ", r"(?<=\d) ?[-–] ?")
+    for marks in (r";|\||\n", *(ranges if are_ends else [","])):
+        items = re.split(rf"""(?:{marks})(?=(?:[^'"]|'[^']*'|"[^"]*")*$)""", value.strip("[](){}"))
+        if items[1:]:
+            break
+    return [item.strip(", ") for item in items]
 
 
 def _value(text: str, field: str, X: pd.DataFrame | None) -> str:

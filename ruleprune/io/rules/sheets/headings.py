@@ -75,7 +75,8 @@ _OFF = (
 _SHADOW = re.compile(
     r"(?i)shadow(?:[ _]mode)?|monitor(?:ing)?|observe|silent|dry[ _-]run|log[ _-]only"
 )
-_SWITCHES = dict.fromkeys(_ON.split(), True) | dict.fromkeys(_OFF.split(), False)
+OFF = frozenset(_OFF.split())
+_SWITCHES = dict.fromkeys(_ON.split(), True) | dict.fromkeys(OFF, False)
 _MOST_LISTED = 20
 _LEVELS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}
 _OF_A_CONDITION = re.compile(r"(?i)[<>=≤≥≠]|\b(?:like|in|between|is|not)\b")

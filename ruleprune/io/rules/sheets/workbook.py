@@ -1,17 +1,22 @@
 """A workbook's sheet of rules as people see it, where a merged cell holds for all that it spans."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from ruleprune.errors import InputError
 from ruleprune.files import FilePath, read_bytes
+from ruleprune.io.numerals import is_numeral
+from ruleprune.io.rules.sheets.headings import OFF
 from ruleprune.io.tables.excel import chosen_sheet, sheet_rows
 from ruleprune.io.tables.header import GridRow
 
 MAX_MERGED_CELLS = 1_000_000
+_MERGED_OR_STRUCK = re.compile(rb'mergeCell |[<:]strike(?! val="(?:0|false))[ />]')
 
 
 def rule_rows(path: FilePath, title: str | None) -> list[GridRow]:
@@ -19,10 +24,29 @@ def rule_rows(path: FilePath, title: str | None) -> list[GridRow]:
     title = chosen_sheet(path, title)
     rows = list(sheet_rows(path, title))
     with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
-        sheets = (name for name in archive.namelist() if "worksheets/" in name)
-        if not any(b"mergeCell " in archive.read(name) for name in sheets):
-            return rows  # Only a workbook that is loaded whole tells its merged cells.
-    return _unmerged(rows, [span.bounds for span in load(path)[title].merged_cells.ranges])
+        parts = b"".join(archive.read(name) for name in archive.namelist() if name.endswith(".xml"))
+    if not _MERGED_OR_STRUCK.search(parts):
+        return rows
+    # Only a workbook that is loaded whole tells these.
+    sheet = load(path, rich_text=True)[title]
+    rows = _unmerged(rows, [span.bounds for span in sheet.merged_cells.ranges])
+    for line, cells in rows:
+        # A row that says it is off may be struck through as well.
+        if OFF.isdisjoint(cell.strip().lower() for cell in cells if not is_numeral(cell)):
+            _refuse_struck(sheet[line])
+    return rows
+
+
+def _refuse_struck(row: Iterable[Any]) -> None:
+    for cell in row:
+        runs = cell.value if isinstance(cell.value, list) else []
+        fonts = [cell.font, *(run.font for run in runs if not isinstance(run, str))]
+        if cell.value is not None and any(font.strike for font in fonts):
+            raise InputError(
+                f"text in cell {cell.coordinate} is struck through, so it may no longer hold. "
+                "Delete it, clear its format, or write no in a column 'enabled'.",
+                line=cell.row,
+            )
 
 
 def load(path: FilePath, **options: bool) -> Any:
