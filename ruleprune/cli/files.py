@@ -107,6 +107,11 @@ def predict(
         list[str] | None, typer.Option(help="Attributes that --clear may not change, as a,b.")
     ] = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add class probabilities.")] = False,
+    action: Annotated[
+        bool, typer.Option("--action", help="Add the action, such as block.")
+    ] = False,
+    points: Annotated[bool, typer.Option("--points", help="Add the total of points.")] = False,
+    reasons: Annotated[bool, typer.Option("--reasons", help="Add up to four reasons.")] = False,
     keep: Annotated[list[str] | None, typer.Option(help="Columns to copy, as id,date.")] = None,
     output: Annotated[
         Path | None,
@@ -127,6 +132,7 @@ def predict(
         from ruleprune.io.load import refuse_on_scan
 
         refuse_on_scan({"--explain": explain, "--clear": clear})
+        refuse_on_scan({"--action": action, "--points": points, "--reasons": reasons})
         _predict_scan(inputs, rules_file, table, output, kept, proba, json)
         return
     rules, X = inputs.rules_and_rows(rules_file, table)
@@ -146,6 +152,13 @@ def predict(
     if proba:
         shares = rules.predict_proba(X)
         rows[[f"p({label})" for label in rules.classes]] = shares
+    if action:
+        rows["action"] = rules.actions(X)
+    if points:
+        rows["points"] = rules.points(X)
+    if reasons:
+        texts = rules.reasons(X.X.reset_index(drop=True)).groupby("row")["text"].agg("; ".join)
+        rows["reasons"] = texts.reindex(range(len(rows)), fill_value="").to_numpy()
     for name in reversed(kept):
         if name not in file.names:
             raise RulePruneError(f"--keep finds no column {name!r}. {suggestion(name, file.names)}")

@@ -97,6 +97,8 @@ _ON_RULES: dict[str, tuple[Any, str]] = {
     "cutoff": (float | None, "The least probability, or total of points, that is an alert."),
     "tiers": (_Texts, "Actions by the least total of points, as 30:review,60:block."),
     "dated": (_Text, "The column of dates, or the day, by which rules are in force."),
+    "headings": (_Texts, "What a sheet's own columns are, as Desk=note,Trips=condition."),
+    "actions": (_Texts, "What a book's own actions do, as 'Wave on=allow,*=review'."),
     "index": (int | None, "Which of a file's rule sets, from 0."),
     "whole": (bool, "Keep each rule with an OR as one rule."),
     "base_score": (_Text, "An XGBoost dump's base score, or one a class as a,b,c."),
@@ -167,6 +169,11 @@ def _inputs(given: dict[str, Any]) -> Inputs:
     if not all(is_numeral(total) and action for total, _, action in tiers):
         raise RulePruneError("--tiers takes TOTAL:ACTION, such as 30:review,60:block.")
     given["tiers"] = {float(total): action.strip() for total, _, action in tiers} or None
+    for name in "headings", "actions":
+        meanings = [text.rpartition("=") for text in split_commas(given.get(name))]
+        if not all(word and meaning for word, _, meaning in meanings):
+            raise RulePruneError(f"--{name} takes WORD=MEANING, with commas between several.")
+        given[name] = {word.strip(): meaning.strip() for word, _, meaning in meanings} or None
     return Inputs(**given)
 
 

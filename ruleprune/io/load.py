@@ -116,6 +116,8 @@ class Inputs:
     cutoff: float | None = None
     tiers: Mapping[float, str] | None = None
     dated: Any = None
+    headings: Mapping[str, str] | None = None
+    actions: Mapping[str, str] | None = None
     index: int | None = None
     whole: bool = False
     base_score: float | Sequence[float] | None = None
@@ -266,7 +268,9 @@ class Inputs:
             needs |= _codes(rules, table.names)
             frame = table.frame(needs, [*_mentioned(rules, table.names), *needs])
             frame.attrs["target"] = target
-            rules = rules.rule_set(frame)
+            # A book names only the class that it flags; the other is the table's.
+            y = frame[target].dropna() if self.positive is not None and target in frame else None
+            rules = rules.rule_set(frame, y if y is not None and y.nunique() > 1 else None)
         with about(table_path):
             needs = needs_of(rules.schema, rules.attributes, table.names)
             data = Dataset.of(rules.schema, table.frame(needs, only=needs))
@@ -482,12 +486,13 @@ class Inputs:
         from ruleprune.io.tables.excel import has_sheet
 
         shared = ("positive", "metadata", "encoding", "whole", "dialect", "task", "base_score")
+        of_books = ("cutoff", "tiers", "dated", "headings", "actions")
         options = ReadOptions(
             classes=self.classes or None,
             has_policy=bool(self.policy),
             # --sheet may be meant for the table.
             sheet=self.sheet if self.sheet and has_sheet(path, self.sheet) else None,
-            **{name: getattr(self, name) for name in (*shared, "cutoff", "tiers", "dated", "link")},
+            **{name: getattr(self, name) for name in (*shared, *of_books, "link")},
         )
         return RuleFile(path, content, self.rules_format, options, self.index)
 

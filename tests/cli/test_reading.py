@@ -70,3 +70,15 @@ def test_points_take_their_tiers_from_the_command():
         assert [row["prediction"] for row in rows] == flags
     faulty = CliRunner().invoke(app, "predict points.csv rows.csv --tiers review")
     assert "TOTAL:ACTION" in faulty.stderr
+
+
+def test_a_books_own_words_and_what_predict_adds():
+    Path("own.csv").write_text("Trips,action,Desk\nage > 78,stop,x\nage > 70,Peek,y\n")
+    flags = "--positive bad --headings Trips=condition,Desk=note --actions Peek=review,stop=block"
+    rows = run(f"predict own.csv w.csv --target risk {flags} --action")["predictions"]
+    assert [row["prediction"] for row in rows] == ["good", "bad", "bad", "good"]
+    assert [row["action"] for row in rows] == ["allow", "stop", "Peek", "allow"]
+    Path("sum.csv").write_text("name,condition,points\nOld,age > 70,30\nOlder,age > 78,5\n")
+    rows = run("predict sum.csv w.csv --points --reasons")["predictions"]
+    assert [row["points"] for row in rows] == [0, 35, 30, 0]
+    assert [row["reasons"] for row in rows] == ["", "Old; Older", "Old", ""]

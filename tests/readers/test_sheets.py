@@ -1,7 +1,9 @@
 """Rule books with points, exceptions, dates, shadow rules and merged cells, and in other shapes."""
 
 import json
+import runpy
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -245,3 +247,41 @@ def test_text_that_is_struck_through_is_not_read_as_live(in_part, tmp_path):
     sheet["B3"] = "no"
     workbook.save(path)
     assert len(rp.read_rules(path)) == 1
+
+
+def book_of(condition, tmp_path, **options):
+    (path := tmp_path / "book.csv").write_text(f'condition,action\n"{condition}",block\n')
+    return rp.read_rules(path, positive=1, **options)
+
+
+@pytest.mark.parametrize("sign", ["=", "<>", "<", "<=", ">", ">="])
+def test_arithmetic_on_cents_is_compared_as_on_paper(sign, tmp_path):
+    cents = pd.DataFrame({"net": range(10, 10**11, 333_333_337), "tax": range(20, 320)})
+    cents["total"] = cents.net + cents.tax + cents.index % 3 - 1
+    rows, operator = cents / 100, {"=": "==", "<>": "!="}.get(sign, sign)
+    for sides in ("net + tax", "total"), ("total - net", "tax"):
+        book = book_of(f" {sign} ".join(sides), tmp_path, data=rows)
+        assert (book.predict(rows) == cents.eval(operator.join(sides))).all()
+        rp.write_rules(book, path := tmp_path / "book.sql", output="class")
+        exported = duckdb.from_df(rows).select(path.read_text()).fetchall()
+        assert [each for (each,) in exported] == book.predict(rows).tolist()
+
+
+def test_a_sum_that_adds_up_does_so_without_a_table_and_in_python(tmp_path):
+    rows = pd.DataFrame({"net": [0.1, 1e-20, 0.1], "tax": [0.2, 0, None], "total": [0.3, 0, 1]})
+    book = book_of("net + tax <> total", tmp_path)
+    assert book.predict(rows).tolist() == [0, 1, 0]
+    rp.write_rules(book, path := tmp_path / "book.py", output="class")
+    assert list(map(runpy.run_path(str(path))["predict"], rows.to_dict("records"))) == [0, 1, 0]
+    ids = pd.DataFrame({"net": 2**61, "tax": [1, 2], "total": 2**61 + 1})
+    assert book.predict(ids).tolist() == [0, 1]
+
+
+def test_conditions_that_sql_would_find_always_true(tmp_path):
+    rows = pd.DataFrame({"amount": [5, 50, 500], "tier": "gold"})
+    assert book_of("9 < amount < 100 AND tier <> 'a'", tmp_path).predict(rows).tolist() == [0, 1, 0]
+    with pytest.raises(rp.InputError, match="50 is no test"):
+        book_of("amount = 5 OR 50", tmp_path)
+    (path := tmp_path / "grid.csv").write_text('F,amount,risk\n1,">= 10, < 100",high\n')
+    with pytest.raises(rp.InputError, match="a comma means or"):
+        rp.read_rules(path)

@@ -264,3 +264,10 @@ def test_a_forked_worker_computes_expressions(tmp_path):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("dialect", ["mysql", "sqlite"])
+def test_a_flag_reads_back_from_a_database_without_booleans(dialect, tmp_path):
+    rows = pd.DataFrame({"f": pd.array([True, False, None])})
+    rp.write_rules(book_of(["f"], tmp_path, data=rows), path := tmp_path / "o.sql", dialect=dialect)
+    assert rp.read_rules(path, data=rows).predict(rows).tolist() == [1, 0, 0]

@@ -33,7 +33,7 @@ from ruleprune.core.values import is_number, plain
 from ruleprune.errors import InputError, LimitError, RulePruneError, suggestion
 from ruleprune.io.sql.dialects import DIALECTS, DUCKDB, PLAIN, Dialect, find_dialect
 from ruleprune.io.sql.reading import MOMENT, SIGNS, Reader, mark_units, without_lists
-from ruleprune.io.sql.terms import DATES, NUMBERS, Kinds, Term, kind_of_cells
+from ruleprune.io.sql.terms import DATES, EXACT, NUMBERS, Kinds, Term, kind_of_cells
 from ruleprune.io.sql.writing import Writer
 
 UNNAMED = "unnamed"  # The dialect of a query that may be from any database.
@@ -45,6 +45,9 @@ _OF_KINDS = dict.fromkeys(NUMBERS, "number") | dict.fromkeys(DATES, "date")
 # On these, databases disagree for most rows. On the rest, only the rows can tell.
 _SURELY_DIFFERS = re.compile(r"(?i)\blog\(|week|\bd[o]?w\b| / \d+(?![\d.e])")
 _SAMPLE_ROWS = 1000
+_OPERATIONS = exp.Add, exp.Sub, exp.Mul, exp.Div
+_NUMERIC = *_OPERATIONS, exp.Neg, exp.Paren, exp.Column, exp.Identifier, exp.Literal
+_ORDERINGS = exp.LT, exp.LTE, exp.GT, exp.GTE
 
 
 def _candidates(dialect: str | None) -> list[Dialect]:
@@ -90,6 +93,8 @@ class Translator:
             )
         if query := tree.find(exp.Query, exp.Dot):
             raise expressions.not_allowed(query, self.grammar)
+        if self._dialects == [PLAIN]:
+            _read_as_written_by_hand(tree)
         mark_units(tree)
         if tree.find(exp.Array, exp.Tuple):
             tree = tree.transform(without_lists)
@@ -141,8 +146,29 @@ class Translator:
             return _UNKNOWN if truth is None else ALWAYS if truth else _NEVER
         key = node, self._is_guarded
         if key not in self._known:  # Books repeat their tests.
-            self._known[key] = self._test(node) or self._predicate(node)
+            if self._compares_rounded_numbers(node):
+                self._known[key] = self._predicate(node, _beyond_rounding(node))
+            else:
+                self._known[key] = self._test(node) or self._predicate(node)
         return self._known[key]
+
+    def _compares_rounded_numbers(self, node: Tree) -> bool:
+        """Tell whether a sheet compares arithmetic on fractions, as in ``net + tax <> total``."""
+        if self._dialects != [PLAIN] or type(node) not in SIGNS:
+            return False
+        sides, is_equation = [node.this, node.expression], isinstance(node, exp.EQ | exp.NEQ)
+        if not all(isinstance(each, _NUMERIC) for side in sides for each in side.walk()):
+            return False
+        columns = list(node.find_all(exp.Column))
+        is_threshold = not (is_equation or all(side.find(exp.Column) for side in sides))
+        has_text = any(each.is_string for each in node.find_all(exp.Literal))
+        if len(columns) < 2 or is_threshold or has_text or not node.find(*_OPERATIONS):
+            return False
+        kinds = {self._kinds.get(each.name) for each in columns}
+        if kinds != {None}:
+            return kinds <= set(NUMBERS) and not kinds <= set(EXACT)
+        # Without a table, opened + 30 < closed may be of dates, which have no size.
+        return bool(node.find(exp.Mul, exp.Div)) or (is_equation and len(columns) > 2)
 
     def _terms(
         self, read: Callable[[Reader], Sequence[Term]], only_first: bool = False
@@ -236,7 +262,7 @@ class Translator:
         self._note(name, expression, kind, values)
         return Test(name, operator, tuple(values) if operator == "in" else values[0])
 
-    def _predicate(self, node: Tree) -> Formula:
+    def _predicate(self, node: Tree, meaning: Tree | None = None) -> Formula:
         """Return a test of a derived truth; ``a <> b`` and ``b = a`` share one."""
         truth, sign = True, SIGNS.get(type(node))
         sides = [node.this, node.args.get("expression")]
@@ -246,7 +272,7 @@ class Translator:
                 sides.sort(key=lambda side: side.name)
             first, second = sides[::-1] if sign in (">", "<=") else sides
             node = (exp.LT if sign in COMPARISONS else exp.EQ)(this=first, expression=second)
-        terms = [each for (each,) in self._terms(lambda reader: [reader.truth(node)])]
+        terms = [each for (each,) in self._terms(lambda reader: [reader.truth(meaning or node)])]
         name, expression = self._derived(node, terms)
         if self._compared_as.setdefault(name, "boolean") != "boolean":
             name = expression
@@ -343,6 +369,40 @@ def _expression(terms: Sequence[Term]) -> str:
     return expressions.canonical(
         f"{expressions.AGREED}({', '.join([first, *others])})" if others else first
     )
+
+
+def _read_as_written_by_hand(tree: Tree) -> None:
+    """Take ``1 < x < 5`` as a range, and refuse ``x = 1 OR 5``, which SQL finds always true."""
+    for each in tree.find_all(exp.Literal):
+        if isinstance(each.parent, exp.And | exp.Or):
+            raise InputError(f"{each.sql()[:80]} is no test. Write x IN (1, 2), or name x again.")
+    for outer in list(tree.find_all(*_ORDERINGS, bfs=False)):
+        if isinstance(inner := outer.this, _ORDERINGS):
+            last = type(outer)(this=inner.expression.copy(), expression=outer.expression)
+            outer.replace(exp.Paren(this=exp.And(this=inner, expression=last)))
+
+
+def _beyond_rounding(comparison: Tree) -> Tree:
+    """Return a comparison to which 0.1 + 0.2 is 0.3: a difference in the 16th digit is none."""
+
+    def summands(node: Tree) -> list[Tree]:
+        if isinstance(node := node.unnest(), exp.Add | exp.Sub):
+            return summands(node.this) + summands(node.expression)
+        return [node]
+
+    left, right = comparison.this, comparison.expression
+    sizes = (f"1e-15 * abs({each.sql('duckdb')})" for each in summands(left) + summands(right))
+    slack = f"least({' + '.join(sizes)}, 1e-3)"  # Whole numbers of any size stay apart.
+    difference = f"({left.sql('duckdb')}) - ({right.sql('duckdb')})"
+    tests = {
+        "=": f"abs({difference}) <= {slack}",
+        "<>": f"abs({difference}) > {slack}",
+        ">": f"{difference} > {slack}",
+        "<=": f"{difference} <= {slack}",
+        "<": f"{difference} < -{slack}",
+        ">=": f"{difference} >= -{slack}",
+    }
+    return expressions.parse_sql(tests[SIGNS[type(comparison)]], "duckdb")
 
 
 def _guards_its_divisors(tree: Tree) -> bool:

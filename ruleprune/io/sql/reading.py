@@ -421,6 +421,8 @@ class Reader:
             return term
         if term.kind is None:
             return term._replace(kind="text") if term.op == "column" else term
+        if term.kind == "boolean" and self._is("mysql sqlite"):  # These store a truth as 1 or 0.
+            return self.expand("CASE WHEN k THEN '1' WHEN NOT k THEN '0' END", k=term)
         if term.kind not in ("integer", "date") and self._is("all but duckdb"):
             raise UnsupportedError(
                 f"databases spell a {term.kind} differently. Compare it as it is."

@@ -31,6 +31,9 @@ _TIME = re.compile(rf"(?:@|(?:date and time|date|duration)\s*+\(\s*+)({_STRING})
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]++)?")
 _NUMBER = re.compile(finite_pattern())
 _ITEM = re.compile(rf'(?:{_STRING}|[^,"])*+', re.DOTALL)
+_TWO_ENDS = re.compile(
+    r"(?=.*>=? *(-?\d+(?:\.\d+)?))(?=.*<=? *(-?\d+(?:\.\d+)?))[<>][^,]*, *[<>][^,]*"
+)
 _NEGATION = re.compile(r"not\s*+\((.*)\)", re.DOTALL | re.IGNORECASE)
 _COMPARISON = re.compile(r"(<=|>=|!=|<|>|=)(.*)", re.DOTALL)
 _INTERVAL = re.compile(rf'([\[(\]])((?:{_STRING}|(?!\.\.)[^"])++)\.\.(.+)([\])\[])', re.DOTALL)
@@ -64,6 +67,11 @@ def unary_tests(name: str, cell: str, by_hand: bool = False) -> Formula:
     negation = _NEGATION.fullmatch(cell)
     items = _items(negation[1] if negation else cell, by_hand)
     tests = Group("or", tuple(_test(name, item, by_hand) for item in items))
+    # A comma means OR, so by hand, ">= 10, < 100" is a range that was written wrongly.
+    if by_hand and (ends := _TWO_ENDS.fullmatch(cell)) and float(ends[1]) < float(ends[2]):
+        raise InputError(
+            f"every number passes {cell!r}, as a comma means or. Write a range as [1..5)."
+        )
     return Group("not", (tests,)) if negation else tests
 
 
