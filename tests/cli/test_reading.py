@@ -81,4 +81,4 @@ def test_a_books_own_words_and_what_predict_adds():
     Path("sum.csv").write_text("name,condition,points\nOld,age > 70,30\nOlder,age > 78,5\n")
     rows = run("predict sum.csv w.csv --points --reasons")["predictions"]
     assert [row["points"] for row in rows] == [0, 35, 30, 0]
-    assert [row["reasons"] for row in rows] == ["", "Old; Older", "Old", ""]
+    assert [row["reasons"] for row in rows] == ["", "age > 70; age > 78", "age > 70", ""]

@@ -75,9 +75,10 @@ class Export:
         sources = {
             (meta or {}).get("dialect") for meta in (() if rules.meta is None else rules.meta)
         }
-        is_derived = any(
-            rules.schema.attributes[at].expression for at in set(rules.bodies.attributes)
-        )
+        tested = [rules.schema.attributes[at] for at in set(rules.bodies.attributes)]
+        is_derived = any(each.expression for each in tested)
+        if self._dialect.name == "sqlite":  # Its truths are compared as text.
+            is_derived |= any(isinstance(v, bool) for each in tested for v in each.values[:2])
         is_plain = not is_derived and is_among(self._dialect, "duckdb postgres sqlite")
         if is_plain or (sources == {UNNAMED} and self._dialect == DUCKDB):
             return ""
