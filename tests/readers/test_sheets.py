@@ -277,6 +277,16 @@ def test_a_sum_that_adds_up_does_so_without_a_table_and_in_python(tmp_path):
     assert book.predict(ids).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize(
+    "condition", ["a + b > c", "a + coalesce(b, 0) != c", "a * 3 != 0.3", "a + b != c"]
+)
+def test_rounding_raises_no_alert_without_a_table(condition, tmp_path):
+    rows = pd.DataFrame({"a": [0.1, 0.2], "b": 0.2, "c": 0.3})
+    assert book_of(condition, tmp_path).predict(rows).tolist() == [0, 1]
+    (path := tmp_path / "typed.txt").write_text(f"IF {condition} THEN 1\nELSE 0")
+    assert rp.read_rules(path).predict(rows).tolist() == [0, 1]
+
+
 def test_conditions_that_sql_would_find_always_true(tmp_path):
     rows = pd.DataFrame({"amount": [5, 50, 500], "tier": "gold"})
     assert book_of("9 < amount < 100 AND tier <> 'a'", tmp_path).predict(rows).tolist() == [0, 1, 0]

@@ -17,6 +17,7 @@ from ruleprune.io.programs import (
     common_type,
     linear_terms,
     tie_order,
+    truth_values,
 )
 from ruleprune.io.rules.predicates import UNNAMED
 from ruleprune.io.rules.sql.conditions import Tests, all_of, any_of, chain, double, sql_bodies
@@ -78,7 +79,7 @@ class Export:
         tested = [rules.schema.attributes[at] for at in set(rules.bodies.attributes)]
         is_derived = any(each.expression for each in tested)
         if self._dialect.name == "sqlite":  # Its truths are compared as text.
-            is_derived |= any(isinstance(v, bool) for each in tested for v in each.values[:2])
+            is_derived |= any(map(truth_values, tested))
         is_plain = not is_derived and is_among(self._dialect, "duckdb postgres sqlite")
         if is_plain or (sources == {UNNAMED} and self._dialect == DUCKDB):
             return ""

@@ -147,7 +147,7 @@ class Translator:
         key = node, self._is_guarded
         if key not in self._known:  # Books repeat their tests.
             if self._compares_rounded_numbers(node):
-                self._known[key] = self._predicate(node, _beyond_rounding(node))
+                self._known[key] = self._predicate(node, _beyond_rounding(node, self._kinds))
             else:
                 self._known[key] = self._test(node) or self._predicate(node)
         return self._known[key]
@@ -157,18 +157,21 @@ class Translator:
         if self._dialects != [PLAIN] or type(node) not in SIGNS:
             return False
         sides, is_equation = [node.this, node.expression], isinstance(node, exp.EQ | exp.NEQ)
-        if not all(isinstance(each, _NUMERIC) for side in sides for each in side.walk()):
+        if not all(_is_arithmetic(each) for side in sides for each in side.walk()):
             return False
         columns = list(node.find_all(exp.Column))
         is_threshold = not (is_equation or all(side.find(exp.Column) for side in sides))
         has_text = any(each.is_string for each in node.find_all(exp.Literal))
-        if len(columns) < 2 or is_threshold or has_text or not node.find(*_OPERATIONS):
+        if is_threshold or has_text or not node.find(*_OPERATIONS):
+            return False
+        has_fraction = any(not each.is_int for each in node.find_all(exp.Literal))
+        if len(columns) < 2 and not has_fraction:
             return False
         kinds = {self._kinds.get(each.name) for each in columns}
         if kinds != {None}:
             return kinds <= set(NUMBERS) and not kinds <= set(EXACT)
-        # Without a table, opened + 30 < closed may be of dates, which have no size.
-        return bool(node.find(exp.Mul, exp.Div)) or (is_equation and len(columns) > 2)
+        # Without a table, opened + 30 < closed may well be of dates.
+        return bool(node.find(exp.Mul, exp.Div)) or has_fraction or len(columns) > 2
 
     def _terms(
         self, read: Callable[[Reader], Sequence[Term]], only_first: bool = False
@@ -382,7 +385,13 @@ def _read_as_written_by_hand(tree: Tree) -> None:
             outer.replace(exp.Paren(this=exp.And(this=inner, expression=last)))
 
 
-def _beyond_rounding(comparison: Tree) -> Tree:
+def _is_arithmetic(node: Tree) -> bool:
+    if isinstance(node, exp.Anonymous):
+        return node.name.upper() in ("ABS", "COALESCE", "IFNULL", "NULLIF")
+    return isinstance(node, _NUMERIC)
+
+
+def _beyond_rounding(comparison: Tree, kinds: Kinds) -> Tree:
     """Return a comparison to which 0.1 + 0.2 is 0.3: a difference in the 16th digit is none."""
 
     def summands(node: Tree) -> list[Tree]:
@@ -393,6 +402,9 @@ def _beyond_rounding(comparison: Tree) -> Tree:
     left, right = comparison.this, comparison.expression
     sizes = (f"1e-15 * abs({each.sql('duckdb')})" for each in summands(left) + summands(right))
     slack = f"least({' + '.join(sizes)}, 1e-3)"  # Whole numbers of any size stay apart.
+    is_typed = any(kinds.get(each.name) for each in comparison.find_all(exp.Column))
+    if isinstance(comparison, _ORDERINGS) and not (is_typed or comparison.find(exp.Mul, exp.Div)):
+        slack = "1e-8"  # In closed - opened > term, the dates have no size.
     difference = f"({left.sql('duckdb')}) - ({right.sql('duckdb')})"
     tests = {
         "=": f"abs({difference}) <= {slack}",

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Without a table, capital-gain is a name, and so is whatever does not read as SQL.
 _COMPUTES = re.compile(r"[/*+%]|\s-\s|\w\(|::|^\(|^(?i:case|date|timestamp|interval)\s")
+_ARITHMETIC = re.compile(r"[\w.]++(?: *+[/*+]| +- )")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.Z+-]++)?|-?P[\dT]\S++")
 _OPERATOR = re.compile(r"[-/*+%(:]|^(?i:case|date|timestamp|interval)\s")
 
@@ -122,6 +123,7 @@ class Promoter:
     def _is_word(self, test: Test) -> bool:
         """Tell whether a bare value is text, as in ``lower(colour) = red``."""
         is_plain = test.is_bare and not test.compares and test.value.isidentifier()
+        is_plain = is_plain and not _ARITHMETIC.match(test.name)  # A number equals no word.
         is_date = test.is_bare and bool(_TIME.fullmatch(test.value))
         return is_date or (
             is_plain
