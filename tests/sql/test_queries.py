@@ -338,3 +338,40 @@ def test_like_takes_a_table_whose_booleans_are_words(read, tmp_path):
     assert written_like(with_threshold(book, 0, "tries", ">", 2), tmp_path) == text.replace(
         "> 1", "> 2"
     )
+
+
+@pytest.mark.parametrize("places", [[1], [0, 2], []])
+@pytest.mark.parametrize(
+    "text",
+    [
+        STEPS + "SELECT id, 1 FROM flags WHERE jumps = 1 OR throwaway = 1 OR abroad > 0",
+        STEPS + "SELECT id, CASE WHEN jumps = 1 THEN 1 WHEN throwaway = 1 OR abroad = 1 THEN 1 "
+        "ELSE 0 END FROM flags",
+        "WITH f AS (SELECT id, IF(amount > 5, 'Y', 'N') a, IF(tries > 1, 'Y', 'N') b, "
+        "IF(ship <> bill, 'Y', 'N') c FROM cases) "
+        "SELECT id, 1 FROM f WHERE a = 'Y' OR b = 'Y' OR c = 'Y'",
+        "SELECT id, 'A' FROM cases WHERE amount > 5 UNION SELECT id, 'B' FROM cases "
+        "WHERE tries > 1 UNION SELECT id, 'C' FROM cases WHERE ship <> bill OR amount < 1",
+    ],
+    ids=["where", "case", "words", "union"],
+)
+def test_like_drops_flags_that_a_later_step_asks_for(text, places, read, tmp_path):
+    kept = read(text)[places]
+    new = written_like(kept, tmp_path)
+    assert read(new).names == kept.names
+    assert flagged(read(new)) == flagged(kept) == list(map(bool, ran(new)))
+
+
+def test_one_query_of_a_script_is_chosen_by_its_index(read, tmp_path):
+    first = (
+        "SELECT id, CASE WHEN tries > 1 THEN 'a' END p, CASE WHEN new THEN 2 END q FROM cases;\n"
+    )
+    text = first + LIST + "SELECT count(*) FROM cases;\n"
+    with pytest.raises(rp.InputError, match="1 for q in the query on line 1, 2 for action in"):
+        read(text)
+    with pytest.raises(rp.InputError, match="has no rules"):
+        read(text, index=3)
+    book = read(text, index=2)
+    assert book.actions(X).tolist() == ran(LIST)
+    gone = "    -- R-3 Busy\n    WHEN tries BETWEEN 2 AND 9 THEN 'review'\n"
+    assert written_like(book[[0, 1]], tmp_path) == text.replace(gone, "")

@@ -68,8 +68,8 @@ class PointsSearch:
             self._paths = {alerts: list(self._path(self._scope.pinned, alerts))}
         (path,), scope = self._paths.values(), replace(self._scope, max_rules=max_rules)
         fitting = [step for step in path if scope.holds(self._rules[step[0]])]
-        most = max(value for _, value in fitting)
-        kept = [kept for kept, value in fitting if value >= (1 - _WITHIN) * most][-1]
+        most = max(gain for _, gain in fitting)
+        kept = [kept for kept, gain in fitting if gain >= most - _WITHIN * abs(most)][-1]
         return self._with_cutoffs(self._rules[kept], budget)
 
     def bound(self, budget: Floats) -> None:
@@ -103,12 +103,19 @@ class PointsSearch:
         return sets[low], [sets[at] for at in places[1:]]
 
     def _path(self, pinned: Bools, alerts: float | None) -> Iterator[tuple[Bools, float]]:
-        """Yield ever fewer rules, with their catch within `alerts`, or else at today's cut-off."""
+        """Yield ever fewer rules, with their gain within `alerts`, or else at today's cut-off.
+
+        The gain is what they catch beyond as many alerts at random, less one positive row for each
+        rule, so that none stays just to use up the budget.
+        """
         kept = self._scope.admitted | pinned
+        by_chance = self._sums[1].sum() / self._sums[0].sum()
+        n_positive = self._periods.data.weights_or_ones[self._values > 0].sum()
+        rule_cost = self._values.sum() / (n_positive or 1)
         while True:
             free = np.flatnonzero(kept & ~pinned)
             *without, now = self._catches(kept, free, alerts)
-            yield kept, now[0]
+            yield kept, now[0] - by_chance * now[1] - rule_cost * kept.sum()
             if not len(free):
                 return
             # The rules whose loss leaves the most value go first, and of those the noisiest.

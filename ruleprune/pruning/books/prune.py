@@ -169,6 +169,8 @@ def _within_budget(
     if periods_over(training.load(chosen), budget):
         sentences.append(_NOT_MET)
         warn(_NOT_MET)
+    if barred is None and training.now[PASS].any() and not training.load(chosen)[PASS].any():
+        sentences.append(_NONE_FITS)
     if barred is None and (bound := search.bound(budget)) is not None:
         caught = np.nan_to_num(training.figures(chosen)["value_caught"])
         figures["gap"] = gap = round(max(bound / (training.values.sum() or 1) - caught, 0), 9)
@@ -187,6 +189,10 @@ def _within_budget(
 _NOT_MET = (
     "max_alerts is not met by the rules that must stay, which are the pinned ones and a fallback "
     "that flags. Raise it, or pin less."
+)
+_NONE_FITS = (
+    "No rule that catches anything fits the budget as it stands. Raise the budget, or let "
+    "thresholds move with keep_policy=True, refine=True (--keep-policy --refine)."
 )
 _OVERRUNS = {
     False: "On the validation rows, the budget is exceeded in {} of {} periods.",

@@ -5,6 +5,7 @@ the value caught less the penalties. The penalty is raised until the book about 
 That runs on a sample with all the positive rows. Single moves on all rows then make it fit exactly.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -340,7 +341,13 @@ def _tunables(
         ):
             for condition in conditions:
                 found = thresholds_of(condition, book.schema[condition.attribute], sample, barred)
-                each.dials += [_Dial(one, at, np.zeros(0), np.zeros(0), 0, 0) for one in found]
+                each.dials += [
+                    _Dial(one, at, np.zeros(0), np.zeros(0), 0, 0)
+                    for one in found
+                    # The WHERE of a query holds for all its rules, and cannot move for one.
+                    if not one.stands_in(each.rule.meta.get("scope", ""))
+                ]
+    _fix_borders(tunables)
     covered, place = matcher_of(book, sample).covered(), np.argsort(arrays.order)
     last_staying = place[stays].max(initial=-1)
     for each, fixed in zip(tunables, _fixed_rows(book, tunables, sample), strict=True):
@@ -361,6 +368,33 @@ def _tunables(
             dial.costs = _CHANGE_COST + _DIGIT_COST * (n_digits(dial.values) - 1)
             dial.costs[dial.start] = 0
     return tunables
+
+
+def _fix_borders(tunables: list[_Tunable]) -> None:
+    """Take away the dials at which two bands meet, such as the 20 of ``10 <= x < 20``, ``x >= 20``.
+
+    Moved for one of the two, it would leave a gap between them, or count some rows twice.
+    """
+
+    def side(dial: _Dial, is_own: bool) -> tuple[str, float, bool, bool]:
+        end = dial.threshold
+        return end.attribute.name, end.value, (end.sign > 0) == is_own, end.is_closed == is_own
+
+    tested = defaultdict(set)
+    names = [frozenset(test.attribute for test in each.rule.conditions) for each in tunables]
+    for at, each in enumerate(tunables):
+        for dial in each.dials:
+            tested[side(dial, True)].add(at)
+    for at, each in enumerate(tunables):
+        # Rules that test different things meet only by chance.
+        each.dials = [
+            dial
+            for dial in each.dials
+            if not any(
+                names[at] <= names[other] or names[other] <= names[at]
+                for other in tested[side(dial, False)] - {at}
+            )
+        ]
 
 
 def retuned(

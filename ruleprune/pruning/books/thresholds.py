@@ -88,6 +88,12 @@ class Threshold:
         is_moved = np.isfinite(cells) & (self.depths(cells, np.array([self.value])) == passes)
         return np.where(is_moved, cells, np.where(passes, np.inf, -np.inf))
 
+    def stands_in(self, sql: str) -> bool:
+        """Tell whether a condition in SQL has this number and names these columns."""
+        return abs(self.value) in map(float, _NUMBER.findall(sql)) and all(
+            name.casefold() in sql.casefold() for name in self.attribute.columns
+        )
+
     def depths(self, cells: Floats, values: Floats) -> Ints:
         """Count how many of some `values`, from loose to tight, each cell of `column` passes."""
         return np.searchsorted(self.sign * values, cells, "right" if self.is_closed else "left")

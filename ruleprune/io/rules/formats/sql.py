@@ -29,4 +29,4 @@ def parse(text: str, options: ReadOptions) -> list[ParsedSet]:
 
     books = Books(text, options)
     # Only the set that `index` asks for is read, so the others need not be readable.
-    return [books.chosen().parsed] * books.n_sets if books.script.tokens else []
+    return [books.chosen().parsed] * len(books.titles) if books.script.tokens else []

@@ -14,7 +14,7 @@ from ruleprune.files import naming, read_bytes, replacing
 from ruleprune.io.rules.parsed import ReadOptions
 from ruleprune.io.rules.reading import RuleFile
 from ruleprune.io.rules.rewriting.cells import edited_csv, edited_workbook
-from ruleprune.io.rules.rewriting.changes import Changes, meaning, thresholds
+from ruleprune.io.rules.rewriting.changes import Changes, meaning, numbers
 from ruleprune.io.rules.rewriting.sheets import book_edits, edited_dmn, grid_edits
 from ruleprune.io.suffixes import WORKBOOKS
 
@@ -48,7 +48,13 @@ def rewrite(rules: RuleSet, like: Path, path: Path) -> None:
             raise InputError("is no workbook, CSV file, DMN or SQL of rules. Leave out like=.")
     with replacing(path) as scratch:
         scratch.write_bytes(content)
-        _check(_read(scratch, rules, options)[1], changes)
+        try:
+            _, written = _read(scratch, rules, options)
+        except InputError:
+            if len(rules):
+                raise
+            raise InputError("would be left without a rule. Prune less.", like) from None
+        _check(written, changes)
 
 
 def _options(rules: RuleSet) -> ReadOptions:
@@ -114,7 +120,7 @@ def _agree(rule: Rule, written: Rule, changes: Changes) -> bool:
     if (old := changes.original_of(rule)) and not changes.is_reworded(rule):
         return meaning(old) == meaning(written)
     # Without the table, a test of a flag may be read as one of a Boolean or of a number.
-    return len(rule) == len(written) and thresholds(rule) == thresholds(written)
+    return len(rule) == len(written) and numbers(rule) == numbers(written)
 
 
 def _settings(rules: RuleSet) -> tuple[str, Hashable, Any]:

@@ -1,5 +1,6 @@
 """What differs between the rules of a file and those that are to take their place."""
 
+import re
 from collections.abc import Hashable
 from functools import cache
 
@@ -8,6 +9,8 @@ from ruleprune.core.ruleset import RuleSet
 from ruleprune.core.values import spelling_key
 from ruleprune.errors import InputError
 from ruleprune.io.rules.sql.conditions import edited_words
+
+NUMBER = re.compile(r"'[^']*'|(?<![\w.])(-?\d*\.?\d+(?:[eE][-+]?\d+)?)(?![\w.])")
 
 
 def meaning(rule: Rule) -> Hashable:
@@ -37,6 +40,24 @@ def thresholds(rule: Rule) -> list[tuple[str, float, bool]]:
         if abs(end) < float("inf")
     }
     return sorted(ends)
+
+
+def numbers(rule: Rule) -> set[frozenset[tuple[str, float, bool]]]:
+    """Return each alternative's thresholds, and the numbers inside its expressions in order."""
+    return {
+        frozenset(thresholds(Rule(alternative, rule.conclusion)))
+        | {
+            (f"{at} {NUMBER.sub('#', each.attribute).casefold()}", number, False)
+            for each in alternative
+            for at, number in enumerate(numbers_in(each.attribute))
+        }
+        for alternative in rule.alternatives
+    }
+
+
+def numbers_in(text: str) -> list[float]:
+    """Return the numbers of a condition that stand outside quotes."""
+    return [float(each) for each in NUMBER.findall(text) if each]
 
 
 class Changes:

@@ -11,7 +11,7 @@ from ruleprune.errors import InputError
 from ruleprune.io.rules import rule_strings
 from ruleprune.io.rules.reading import RuleFile
 from ruleprune.io.rules.rewriting.cells import Edits
-from ruleprune.io.rules.rewriting.changes import Changes, meaning, thresholds
+from ruleprune.io.rules.rewriting.changes import NUMBER, Changes, meaning, numbers_in, thresholds
 from ruleprune.io.rules.sheet import rows_as_shown
 from ruleprune.io.rules.sheets import feel
 from ruleprune.io.rules.sheets.book import START, TIER
@@ -22,7 +22,6 @@ from ruleprune.io.rules.sheets.headings import Layout, filled_rows, find_layout,
 _OPPOSITES = {"yes": "no", "y": "n", "true": "false", "t": "f", "1": "0", "on": "off"}
 _OPPOSITES |= {off: on for on, off in _OPPOSITES.items()}
 _OPPOSITES |= {"enabled": "disabled", "active": "inactive", "x": "", "✓": "", "✔": ""}
-_NUMBER = re.compile(r"'[^']*'|(?<![\w.])(-?\d*\.?\d+(?:[eE][-+]?\d+)?)(?![\w.])")
 _DMN_RULE = re.compile(r"(?s)<!--.*?-->|(\s*)(<((?:\w+:)?rule)(?:\s[^>]*)?>.*?</\3\s*>)")
 _DMN_ENTRY = re.compile(r"(?s)<((\w+:)?(?:in|out)putEntry)\b([^>]*?)(?:/>|>(.*?)</\1\s*>)")
 
@@ -133,6 +132,15 @@ def _reword(
     if first == old.meta["condition"] and not rule_strings.COLUMN.search(first):
         edits.put(*cells[0], changes.words(rule.id))
         return
+    # Where the cells have the numbers of the whole condition in its order, each has its place.
+    was, now = old.meta["condition"], changes.words(rule.id)
+    typed = [number for text in texts.values() for number in numbers_in(text)]
+    if typed == numbers_in(was) and NUMBER.sub("#", was) == NUMBER.sub("#", now):
+        new = iter(numbers_in(now))
+        for place, text in texts.items():
+            if (edited := NUMBER.sub(lambda match: _in_place_of(match, new), text)) != text:
+                edits.put(*place, edited)
+        return
     moves = zip(thresholds(old), thresholds(rule), strict=False)
     for (name, before, _), (_, after, _) in moves:
         found = [
@@ -142,7 +150,7 @@ def _reword(
                 match,
             )
             for (line, column), text in texts.items()
-            for match in _NUMBER.finditer(text)
+            for match in NUMBER.finditer(text)
             if match[1] and float(match[1]) == before != after
         ]
         if found:
@@ -151,6 +159,13 @@ def _reword(
                 match.string[: match.start()] + _number(after) + match.string[match.end() :]
             )
             edits.put(*place, texts[place])
+
+
+def _in_place_of(match: re.Match[str], numbers: Iterator[float]) -> str:
+    """Return the next number in the place of an old one, which keeps its spelling if it stays."""
+    if not match[1] or (number := next(numbers)) == float(match[1]):
+        return match[0]
+    return _number(number)
 
 
 def _distance(name: str, before: str) -> int:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from ruleprune.core.formula import ALWAYS, Formula, Test, is_class, tests_in
@@ -64,20 +65,57 @@ class Column(NamedTuple):
 
 
 class Books:
-    """Finds the rule sets of a file of SQL."""
+    """Finds the rule sets of a file of SQL, or of one `statement` of it.
 
-    def __init__(self, text: str, options: ReadOptions, kinds: Kinds | None = None) -> None:
-        self._kinds = kinds
-        self.script, self._options = Script(text, options.dialect), options
+    Once `chosen` has been tried, `titles` has what tells the sets apart.
+    """
+
+    def __init__(
+        self,
+        text: str | Script,
+        options: ReadOptions,
+        kinds: Kinds | None = None,
+        statement: int | None = None,
+    ) -> None:
+        self._kinds, self._options = kinds, options
+        self.script = Script(text, options.dialect) if isinstance(text, str) else text
         names = kinds if options.X is None else options.X.columns
         columns = None if names is None else {name.casefold() for name in names}
-        self._query = Query(self.script, columns)
+        self._query = Query(self.script, columns, -1 if statement is None else statement)
+        self._is_one_query = statement is not None or not self._query.has_loose_ends
         self._shapes = Shapes(self._query)
         self._codes: dict[int, str] = {}  # Reason codes, by the first token of their rules.
+        self.titles = [""]
 
     def chosen(self) -> Book:
+        """Return the file's only set, or the one that the options choose."""
+        if self._is_one_query:
+            return self._of_statement()
+        # The sets of all the statements are numbered in one run.
+        places, self.titles = list[tuple[int, int | None]](), []
+        for statement, step in enumerate(self._query.statements):
+            trial, query = (
+                self._on(statement, None),
+                f"the query on line {self.script.line(step.at)}",
+            )
+            with suppress(InputError):  # It is reported if this statement is chosen.
+                trial.chosen()
+            for index, title in enumerate(trial.titles):
+                places.append((statement, index if len(trial.titles) > 1 else None))
+                self.titles.append(f"{title} in {query}" if title else query)
+        if self._options.index not in range(len(places)):
+            raise InputError(
+                "a second statement follows the first, and each is read by itself. Choose one "
+                f"with index= (--index): {_choices(self.titles)}."
+            )
+        return self._on(*places[self._options.index or 0]).chosen()
+
+    def _on(self, statement: int, index: int | None) -> "Books":
+        return Books(self.script, replace(self._options, index=index), self._kinds, statement)
+
+    def _of_statement(self) -> Book:
         """Return the set of the column that decides, or else that of the WHERE."""
-        last, self.n_sets = self._query.last, 1
+        last = self._query.last
         while (
             not last.arms
             and last.sources[:1]
@@ -209,7 +247,8 @@ class Books:
                 if own[1][-1][0] <= min(flagging, default=math.inf) and len(own[1]) == 2:
                     return columns
         flag = self._shapes.raised(test) if used else None
-        flag = flag or [Branch(test.run.start, self._shapes.condition(test), True, "", test)]
+        if flag is None:
+            flag = [Branch(test.run.start, self._shapes.condition(test), True, "", test)]
         # The WHERE has the last word.
         return [Column(test, None, flag)]
 
@@ -256,11 +295,11 @@ class Books:
             each.item.name or f"line {self.script.line(each.item.run.start)}" for each in columns
         ]
         titles += ["all the flags as one book"] * (len(raised) > 1)
-        self.n_sets = len(titles)
+        self.titles = titles
         if len(titles) > 1 and self._options.index is None:
-            choices = ", ".join(f"{at} for {title}" for at, title in enumerate(titles))
             raise InputError(
-                f"holds {len(titles)} rule sets. Choose one with index= (--index): {choices}."
+                f"holds {len(titles)} rule sets. Choose one with index= (--index): "
+                f"{_choices(titles)}."
             )
         if self._options.index == len(columns) < len(titles):
             return self._flags(rules, scope)
@@ -452,7 +491,10 @@ class Books:
     # Lists and flags.
 
     def _filter(self, step: Step, filters: list[Item]) -> Book:
-        return self._flags([self._where(step, filters)], "")
+        return self._flags(self._live([self._where(step, filters)]), "")
+
+    def _live(self, wheres: list[Branch]) -> list[Branch]:
+        return [w for w in wheres if w.test and not self._shapes.is_switched_off(w.test.run)]
 
     def _where(self, step: Step, filters: list[Item]) -> Branch:
         script = self.script
@@ -496,7 +538,7 @@ class Books:
                     "each part of a UNION must flag rows of one table. Keep those that do.",
                 )
             branches.append(branch._replace(name=name or branch.name, result=action))
-        return self._flags(branches, "")
+        return self._flags(self._live(branches), "")
 
     def _flags(self, branches: list[Branch], scope: str) -> Book:
         """Return rules of which any flags a row."""
@@ -648,6 +690,8 @@ class Books:
             line, condition = self.script.line(branch.at), joined(branch.condition, scope)
             rule = ParsedRule(line, ALWAYS, is_class(label), name=name or None)
             meta = {"condition": condition, "dialect": self.script.dialect}
+            if scope:
+                meta["scope"] = scope
             if branch.at in self._codes:
                 meta["reason"] = self._codes[branch.at]
             if has_ids and (match := ID.fullmatch(name)) and match[2]:
@@ -658,6 +702,10 @@ class Books:
         faults.report()
         make_names_unique(parsed.rules, "line")
         return parsed
+
+
+def _choices(titles: list[str]) -> str:
+    return ", ".join(f"{at} for {title}" for at, title in enumerate(titles))
 
 
 def _terms_of(total: Points) -> list[tuple[str, Hashable]]:

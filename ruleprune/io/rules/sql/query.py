@@ -16,6 +16,7 @@ from ruleprune.io.rules.sql.script import Script
 from ruleprune.io.sql.dialects import UNITS
 
 MAX_CHARACTERS = 1_000_000
+MAX_STATEMENTS = 100
 
 _CLAUSES: tuple[str, ...] = (
     "FROM",
@@ -97,40 +98,44 @@ class Input(NamedTuple):
 
 
 class Query:
-    """The one query of a script. `columns` are the table's, in lower case, if it is known."""
+    """One `statement` of a script. `columns` are the table's, in lower case, if it is known.
 
-    def __init__(self, script: Script, columns: Collection[str] | None) -> None:
+    A script `has_loose_ends` if an earlier statement does more than make a table for a later one.
+    """
+
+    def __init__(
+        self, script: Script, columns: Collection[str] | None, statement: int = -1
+    ) -> None:
         self.script, self._columns = script, columns
         self.origins: dict[str, str] = {}
         self._texts: dict[range, tuple[str, frozenset[range]]] = {}
         self._read_steps: list[Step] = []
-        self.last = self._statements()
+        self.statements = self._statements() or [Step()]
+        self.last = self.statements[statement]
+        self.has_loose_ends = any(step not in self._read_steps for step in self.statements[:-1])
+        if self.has_loose_ends and len(self.statements) > MAX_STATEMENTS:
+            raise LimitError(
+                f"the script has more than the limit of {MAX_STATEMENTS} queries. Keep the one "
+                "with the rules, and those that make its tables."
+            )
 
     # Cutting the text into steps.
 
-    def _statements(self) -> Step:
-        """Return the last statement. Those before it may only make tables that it reads."""
-        script, named, earlier = self.script, dict[str, Step](), list[tuple[range, Step]]()
+    def _statements(self) -> list[Step]:
+        """Return the statements that are queries. Each may read the tables of those before it."""
+        script, named, steps = self.script, dict[str, Step](), list[Step]()
         dropping = None
         for run in script.split(range(len(script.words)), ";", "GO"):
             if not _HARMLESS.fullmatch(" ".join(script.words[run.start : run.stop])):
                 name, step = self._statement(run, named)
                 named = named | {name: step}
-                earlier.append((run, step))
+                steps.append(step)
                 dropping = None
             elif run and script.words[run[0]] in ("DROP", "IF"):
                 dropping = run
-        if earlier and dropping:
+        if steps and dropping:
             raise script.fault(dropping[0], "a second statement follows the query. Leave it out.")
-        last = earlier.pop()[1] if earlier else Step()
-        for run, step in earlier:
-            if step not in self._read_steps:
-                raise script.fault(
-                    run[0],
-                    f"a second statement follows {script.shown(run)}, and does not use it. Keep "
-                    "the one with the rules, and those that make its tables.",
-                )
-        return last
+        return steps
 
     def _statement(self, run: range, named: dict[str, Step]) -> tuple[str, Step]:
         """Return a statement's query, with the name of the table that it makes, if any."""

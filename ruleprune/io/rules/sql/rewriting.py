@@ -50,8 +50,8 @@ def _sets(rules: RuleSet, text: str) -> Iterator[tuple[Script, Book]]:
             with suppress(InputError):
                 yield books.script, books.chosen()
                 break
-        if index is None and books.n_sets > 1:
-            indices += range(books.n_sets)
+        if index is None and len(books.titles) > 1:
+            indices += range(len(books.titles))
 
 
 def _original(rules: RuleSet, text: str) -> tuple[Script, Book, list[int | None]]:

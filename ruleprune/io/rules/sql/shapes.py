@@ -120,6 +120,10 @@ class Shapes:
             return error
         raise error
 
+    def is_switched_off(self, test: range) -> bool:
+        """Tell whether a test is ``1 = 0 AND (...)``, which stands for a dropped rule."""
+        return self._script.key(test[:4]) == _SWITCHED_OFF and self._script.is_enclosed(test[4:])
+
     def condition(self, item: Item) -> str:
         """Return a condition in the table's terms; the test of a flag becomes that flag's own."""
         script, query = self._script, self._query
@@ -133,7 +137,9 @@ class Shapes:
                     f"({t})" if re.search(r"(?i)\bor\b", t) else t for t in texts
                 )
         raised = self.raised(item)
-        return " OR ".join(each.condition for each in raised) if raised else query.sql(item)
+        if raised is None:
+            return query.sql(item)
+        return " OR ".join(each.condition for each in raised) or "1 = 0"
 
     def raised(self, item: Item) -> list[Branch] | None:
         """Return the rules of the flags that a test asks for, as ``a = 1 OR b = 1`` does."""
@@ -145,6 +151,9 @@ class Shapes:
             flag = self.flag(Item(column, item.step))
             test = "".join(script.key(range(column.stop, run.stop))).replace("'", "").lower()
             wanted = ["", "=1", ">0", ">=1", "<>0", "=true", "istrue"]
+            is_a_word = script.words[column.stop : run.stop] == ["=", "string"]
+            if flag == [] and (test in wanted or (is_a_word and not is_no(test[1:]))):
+                continue  # It is switched off.
             if not flag or test not in (
                 *(wanted if str(flag[0].result) in ("1", "True") else ()),
                 f"={flag[0].result}".lower(),
@@ -173,7 +182,7 @@ class Shapes:
             return None
         found: list[Branch] = []
         for at, test, result, whole in rows:
-            if script.key(test[:4]) == _SWITCHED_OFF and script.is_enclosed(test[4:]):
+            if self.is_switched_off(test):
                 continue
             own = Item(test, step) if test else None
             text = self.condition(own) if own else ""
@@ -189,7 +198,7 @@ class Shapes:
                 continue
             value = self.constant(then) if result else None
             raised = self.raised(own) if own and not operand and self._query.uses(own) else None
-            if raised:  # Each flag stays a rule of its own.
+            if raised is not None:  # Each flag stays a rule of its own.
                 found += [
                     each._replace(
                         condition=joined(within, each.condition),
@@ -261,10 +270,12 @@ class Shapes:
         if fill == 0:
             return self.flag(inner._replace(name=item.name))
         if test := self.as_condition(item):
-            if script.key(test.run[:4]) == _SWITCHED_OFF and script.is_enclosed(test.run[4:]):
+            if self.is_switched_off(test.run):
                 return []
             raised = self.raised(test) if self._query.uses(test) else None
-            return raised or [Branch(item.run.start, self.condition(test), True, item.name, test)]
+            if raised is not None:
+                return raised
+            return [Branch(item.run.start, self.condition(test), True, item.name, test)]
         try:
             *rules, otherwise = self.branches(item) or [Branch(0, "", 1)]
         except ShapeError:
