@@ -2,6 +2,9 @@
 
 import json
 import runpy
+import sqlite3
+from contextlib import closing
+from decimal import Decimal
 
 import duckdb
 import numpy as np
@@ -213,7 +216,7 @@ def test_the_owners_headings_and_actions_can_be_explained(read):
         ("day,between,2025-01-02 and 2025-01-03", "0110"),
         ("day,between,2025-01-02 - 2025-01-03", "0110"),
         ('town,in,"Paris, TX; Rome"', "1010"),
-        ('town,in,"Paris\nRome"', "0110"),
+        ('town,in,"Oslo, Paris,\nNice\nRome;"', "0110"),
         ("town,equals,missing", "0001"),
         ('n,in,"1,5; 2,5"', None),
         ("n,after,01/02/2025", None),
@@ -285,6 +288,16 @@ def test_rounding_raises_no_alert_without_a_table(condition, tmp_path):
     assert book_of(condition, tmp_path).predict(rows).tolist() == [0, 1]
     (path := tmp_path / "typed.txt").write_text(f"IF {condition} THEN 1\nELSE 0")
     assert rp.read_rules(path).predict(rows).tolist() == [0, 1]
+
+
+def test_decimals_add_up_in_sqlite_too(tmp_path):
+    rows = pd.DataFrame({"a": ["0.10", "0.11"], "b": "0.20", "c": "0.30"})
+    book = book_of("a + b <> c", tmp_path, data=rows.map(Decimal))
+    rp.write_rules(book, path := tmp_path / "book.sql", dialect="sqlite", output="class")
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows.astype(float).to_sql("t", database)
+        assert database.execute(f"SELECT {path.read_text()} FROM t").fetchall() == [(0,), (1,)]
+    assert book.predict(rows.map(Decimal)).tolist() == [0, 1]
 
 
 def test_conditions_that_sql_would_find_always_true(tmp_path):

@@ -33,7 +33,7 @@ from ruleprune.core.values import is_number, plain
 from ruleprune.errors import InputError, LimitError, RulePruneError, suggestion
 from ruleprune.io.sql.dialects import DIALECTS, DUCKDB, PLAIN, Dialect, find_dialect
 from ruleprune.io.sql.reading import MOMENT, SIGNS, Reader, mark_units, without_lists
-from ruleprune.io.sql.terms import DATES, EXACT, NUMBERS, Kinds, Term, kind_of_cells
+from ruleprune.io.sql.terms import DATES, NUMBERS, Kinds, Term, kind_of_cells
 from ruleprune.io.sql.writing import Writer
 
 UNNAMED = "unnamed"  # The dialect of a query that may be from any database.
@@ -169,7 +169,8 @@ class Translator:
             return False
         kinds = {self._kinds.get(each.name) for each in columns}
         if kinds != {None}:
-            return kinds <= set(NUMBERS) and not kinds <= set(EXACT)
+            # Decimals too: SQLite keeps them as floats.
+            return kinds <= set(NUMBERS) and kinds != {"integer"}
         # Without a table, opened + 30 < closed may well be of dates.
         return bool(node.find(exp.Mul, exp.Div)) or has_fraction or len(columns) > 2
 

@@ -199,11 +199,13 @@ def _test(cells: list[str], X: pd.DataFrame | None) -> str:
 def _items(value: str, are_ends: bool) -> list[str]:
     """Split a list or a range at its strongest mark, since a value may hold a weaker one."""
     ranges = (r" and | AND | to |\.\.", ",", r" [-–] ", r"(?<=\d) ?[-–] ?")
-    for marks in (r";|\||\n", *(ranges if are_ends else [","])):
-        items = re.split(rf"""(?:{marks})(?=(?:[^'"]|'[^']*'|"[^"]*")*$)""", value.strip("[](){}"))
+    for marks in (r";|\|", *(ranges if are_ends else [r",\s*|\n"])):
+        items = re.split(
+            rf"""(?:{marks})(?=(?:[^'"]|'[^']*'|"[^"]*")*$)""", value.strip("[](){} ,;")
+        )
         if items[1:]:
             break
-    return [item.strip(", ") for item in items]
+    return [item.strip() for item in items]
 
 
 def _value(text: str, field: str, X: pd.DataFrame | None) -> str:
