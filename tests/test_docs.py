@@ -28,7 +28,7 @@ BLOCK = re.compile(r"(?:^<!-- ([^\n]*?) -->\n+)?^```(\w*)\n(.*?)^```$", re.MULTI
 
 
 class Resembles(doctest.OutputChecker):
-    """Accepts an output that has at least half of the expected words, whatever its numbers and order."""
+    """Accepts an output with half of the expected words, whatever its numbers and order."""
 
     def check_output(self, want, got, optionflags):
         words = (sorted(re.sub(r"-?\d[\d.,]*", "0", text).split()) for text in (want, got))
