@@ -141,7 +141,7 @@ class Options:
             return Plan(are_own=are_own)
         if self.linear and given.classes:
             raise RulePruneError(
-                "linear terms are for rules that predict a number. Leave them out."
+                "linear terms are for a number. Leave them out, or give --task regression."
             )
         is_model = has_model or "model" in packed(given).printed.notes
         refine = is_model and is_whole if self.refine is None else bool(self.refine)

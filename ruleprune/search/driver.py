@@ -46,6 +46,9 @@ class Penalty:
     def of(cls, rows: Rows) -> "Penalty":
         """Return the bounds for some rows. On more of them, a condition must gain more in all."""
         root = np.sqrt(max(rows.effective_size, 100))
+        if not rows.bins:  # Rules are only chosen, and folds find the size.
+            least = max(SETTINGS.pool_penalty, SETTINGS.pool_penalty_a_row * rows.effective_size)
+            return cls(least, least)
         chance = min(SETTINGS.least_penalty * root, SETTINGS.penalty_ceiling)
         least = SETTINGS.least_taught_penalty if rows.is_taught else chance
         return cls(least, SETTINGS.most_penalty * root, SETTINGS.size_penalty * chance * rows.noise)

@@ -64,6 +64,11 @@ class Plan:
         """Whether the given rules are a model's, whose wording is nobody's own."""
         return self.teacher == "model" or self.are_own
 
+    @property
+    def only_chooses(self) -> bool:
+        """Whether no teacher steadies the search, so that held-out rows must find its size."""
+        return self.form == "fixed" or self.teacher is None
+
     def __str__(self) -> str:
         form = {"sum": "with new weights", "list": "as a list", "fixed": "as they are"}[self.form]
         teacher = {"model": ", following the model", "boosting": ", following boosted rules"}
@@ -204,7 +209,10 @@ class Problem:
                 null - _label_loss(rows, predicted) - rules.n_conditions,
             )
 
-        search = Search(form, proposer, self.limits, Penalty.of(rows))
+        penalty = Penalty.of(rows)
+        if self.plan.form == "list":
+            penalty = replace(penalty, size=SETTINGS.list_size_factor * penalty.size)
+        search = Search(form, proposer, self.limits, penalty)
         enough = is_enough and (lambda model: is_enough(written(model)))
         models = search.best_of_each_size(most, penalises_size, self.needs_a_rule, enough)
         by_size = {len(each.rules): each for each in map(written, _thinned(models, is_enough))}

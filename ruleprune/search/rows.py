@@ -98,7 +98,7 @@ class Rows:
     @property
     def ridge(self) -> float:
         """The penalty on a squared effect."""
-        return SETTINGS.ridge / self.unit**2
+        return (SETTINGS.ridge if self.bins else SETTINGS.pool_ridge) / self.unit**2
 
     @cached_property
     def effective_size(self) -> float:

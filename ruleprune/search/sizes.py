@@ -148,7 +148,7 @@ class Sizes:
         """Return rows that score the sizes, and each size's answers on them."""
         if self.validation is not None:
             return self.validation, [Answers.of(each.rules, self.validation) for each in sizes]
-        if self.saw_the_rows and self.problem.plan.form != "fixed":
+        if self.saw_the_rows and not self.problem.plan.only_chooses:
             return None, []
         lengths = [len(each.rules) for each in sizes]
 
@@ -203,8 +203,8 @@ class Sizes:
         """Return the size that the estimates favour, or a smaller one as good in training."""
         goal, close = self.problem.goal, eligible
         margin = _MARGIN_IN_A_BUDGET if self._has_budget else _MARGIN
-        takes_largest = self._has_budget or self._penalises_size
-        if self.problem.plan.form != "fixed" and self.validation is None:
+        takes_largest = self._has_budget or (self._penalises_size and not self.problem.plan.only_chooses)
+        if not self.problem.plan.only_chooses and self.validation is None:
             margin = _MARGIN_WITH_A_PENALTY
         if estimates:
             losses, parts = (
