@@ -90,6 +90,12 @@ def evaluate(
         costs = getattr(rules, "costs", None) if costs is None else costs
         if baseline is None:
             baseline = getattr(rules, "fitted", None) or getattr(rules, "baseline", None)
+        aim = getattr(getattr(rules, "frontier", None), "attrs", {}).get("metric", "")
+        metric = (
+            aim
+            if metric is None and aim.partition(":")[0] in ("poisson", "gamma", "tweedie")
+            else metric
+        )
         rules = rules.rules
     require_rule_set(rules, "evaluate", numbers=True)
     if any(each is not None for each in (costs, value, positive)):
@@ -151,6 +157,7 @@ class _Pass:
         cls, data: AnyDataset, rules: RuleSet, model: Any, scoring: Scoring, by: Cells | None
     ) -> "_Pass":
         columns = [*(rules.attributes if model is None else data.names)]
+        columns += [scoring.exposure.name] if getattr(scoring, "exposure", None) else []  # type: ignore[attr-defined]
         columns += [by] if isinstance(by, str) else []
         work = partial(_sums, rules, model, scoring, by, isinstance(data, Dataset))
         return cls(rules, scoring, data.classes, *data.total(work, columns))

@@ -10,6 +10,7 @@ import numpy as np
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.ruleset import RuleSet, decide, packed, positive_position
 from ruleprune.core.scan import AnyDataset
+from ruleprune.core.schema import Attribute
 from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.errors import RulePruneError
 from ruleprune.metrics import histogram
@@ -205,6 +206,7 @@ class NumberScoring(Scoring):
 
     mean: float = 0
     mean_rate: float = 0
+    exposure: Attribute | None = None
 
     @classmethod
     def of(cls, rules: RuleSet, data: AnyDataset, asked: Any) -> Self:
@@ -222,13 +224,19 @@ class NumberScoring(Scoring):
         if asked and asked.name not in (each.name for each in metrics):
             metrics.append(asked)
         return cls(
-            metrics, asked.name if asked else None, None, total / n_rows, total / (exposure or 1)
+            metrics,
+            asked.name if asked else None,
+            None,
+            total / n_rows,
+            total / (exposure or 1),
+            None if rules.exposure is None else rules.schema[rules.exposure],
         )
 
     def answers(self, rules: RuleSet, data: Dataset, truth: Any, model: Any = None) -> Answers:
         """Predict numbers."""
         predicted = decide(rules, data).final if model is None else model.decisions(data)
-        exposure = _exposure(rules, data)
+        # A baseline is judged on the same rates, whether or not it knows the exposure.
+        exposure = None if self.exposure is None else data.column(self.exposure)
         return Answers(truth, predicted, data.weights_or_ones, exposure=exposure)
 
     def sums(self, answers: Answers) -> Sums:

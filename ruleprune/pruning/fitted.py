@@ -39,6 +39,7 @@ class FittedModel:
     schema: Schema
     columns: list[Any]
     takes_frames: bool
+    class_weights: Floats | None = None  # Under these it decides by its probabilities.
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -57,6 +58,8 @@ class FittedModel:
         """Return the position of each row's predicted class, or its number."""
         if not self.classes:
             return self._predictions(self._frame(data))
+        if self.class_weights is not None:
+            return (self.predict_proba(data) * self.class_weights).argmax(axis=1)
         return self._positions(self._ask("predict", self._frame(data)).ravel())
 
     def numbers(self, data: Dataset) -> Floats:

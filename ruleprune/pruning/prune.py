@@ -25,7 +25,8 @@ from ruleprune.pruning.step import BuiltInStep, Context, Outcome, Step, counted_
 from ruleprune.pruning.steps.automatic import Automatic, Choice, Recipe, check_n_classes
 from ruleprune.pruning.steps.thresholds import MaxLength
 from ruleprune.pruning.survival import with_baseline, with_cox_ratios
-from ruleprune.search.decisions import like_cutoff
+from ruleprune.search.decisions import Scored, as_cutoff, like_weights
+from ruleprune.search.objective import Goal, has_probabilities
 from ruleprune.search.settings import SETTINGS
 from ruleprune.text.display import html_of, rules_html, summary
 
@@ -397,9 +398,26 @@ def prune_with(
         _sets=choice.sets,
         _lost=lost,
     )
-    if is_moved and rows is not None and (goal.is_chosen or goal.has_constraints) and len(rules):
-        result = replace(result, _baseline_cutoff=like_cutoff(result.baseline, kept, rows, goal))
+    is_asked = goal.is_chosen or goal.has_constraints
+    if is_moved and is_asked and rows is not None and has_probabilities(kept):
+        result = _at_like_cutoffs(result, rows, options.goal(rules, rows, refits=True))
     return result.with_each_set(_per_unit) if options.exposure == _EXPOSURE else result
+
+
+def _at_like_cutoffs(result: PruneResult, rows: Dataset, goal: Goal) -> PruneResult:
+    """Move the cut-off of what was given as the options moved the pruned set's."""
+    if not (goal.judges_decisions or goal.has_constraints):
+        return result
+    given = result.fitted or result.baseline
+    if isinstance(given, RuleSet):
+        policy = packed(given).policy
+        are_shares = policy.votes and packed(given).contributions.min(initial=0) >= 0
+        if policy.name == "points" or not (has_probabilities(given) or are_shares):
+            return result
+    weights = like_weights(Scored(rows, given.predict_proba(rows).T), result.rules, goal)
+    if isinstance(given, RuleSet):
+        return replace(result, _baseline_cutoff=as_cutoff(weights, rows, goal.positive))
+    return replace(result, fitted=replace(given, class_weights=weights))
 
 
 def _described(
@@ -520,7 +538,7 @@ def _on_lost_classes(lost: Sequence[Hashable]) -> list[str]:
         return []
     sentence = (
         f"No rule is left for the class {listing(lost)}, or none that ever wins. "
-        "To keep it, prune less, pin one of its rules or give that class a min_recall."
+        "To keep it, prune less, allow more alerts, pin one of its rules or give it a min_recall."
     )
     warn(sentence)
     return [sentence]

@@ -15,19 +15,29 @@ from ruleprune.core.frames import Labels, Table
 from ruleprune.core.measures.statistics import wilson_interval
 from ruleprune.core.policies import Points, Vote
 from ruleprune.core.rule import Rule
-from ruleprune.core.ruleset import RuleSet, packed, replaced, require_rule_set, with_positive
+from ruleprune.core.ruleset import (
+    RuleSet,
+    decide,
+    packed,
+    replaced,
+    require_rule_set,
+    with_positive,
+)
 from ruleprune.core.schema import Schema
 from ruleprune.core.task import REGRESSION
 from ruleprune.core.values import is_number
-from ruleprune.engine.arrays import Ints, Totals, totals_by
+from ruleprune.engine.arrays import Floats, Ints, Totals, totals_by
 from ruleprune.errors import LimitError, RulePruneError, check_count, warn
 from ruleprune.io import pmml_scorecard
 from ruleprune.io.jsondata import as_json
 from ruleprune.metrics.classes import share
 from ruleprune.metrics.table import METRICS
+from ruleprune.pruning.options import Options
 from ruleprune.pruning.scorecard_bins import OTHERWISE, bins_of, bins_of_rows, body_texts
 from ruleprune.pruning.scorecard_points import PointsFit
 from ruleprune.pruning.step import counted_on
+from ruleprune.search.decisions import Scored, as_cutoff, class_weights
+from ruleprune.search.objective import class_weights_of, has_probabilities
 from ruleprune.text.display import counted, html_of
 from ruleprune.text.rendering import conclusion_text
 
@@ -288,7 +298,7 @@ def scorecard(
             f"{np.count_nonzero(data.class_sizes)}."
         )
     rules = with_positive(rules, positive)
-    label, cutoff = rules.classes.index(rules.positive), _cutoff_risk(rules)
+    label = rules.classes.index(rules.positive)
     data, signs, covers = (
         data.under(rules.schema),
         _signs(rules) * (2 * label - 1),
@@ -297,6 +307,7 @@ def scorecard(
     fit = PointsFit.of(covers.multiply(signs).tocsr(), data.labels == label, data.weights_or_ones)
     if scale is None:
         sizes, unit, intercept = fit.up_to(int(max_points))
+        cutoff = _cutoff_risk(rules, data, intercept + unit * (covers @ (sizes * signs)))
         # The start takes whole points of the intercept, so that a score above 0 is flagged. What
         # is left stays clear of a tie, which rounding errors would settle.
         unit, above = _on_grid(unit), intercept - logit(cutoff)
@@ -306,6 +317,7 @@ def scorecard(
     else:
         unit, offset = scale
         sizes, intercept = fit.in_unit(-unit)
+        cutoff = _cutoff_risk(rules, data, intercept - unit * (covers @ (sizes * signs)))
         start = round((intercept - offset) / unit)
         cutoff_score = math.floor((logit(cutoff) - offset) / unit)
     harm = sizes * signs
@@ -358,12 +370,18 @@ def _lenders_scale(base: Any, pdo: Any, max_points: Any) -> tuple[float, float] 
     return unit, _on_grid(-math.log(base[1]) - unit * base[0])
 
 
-def _cutoff_risk(rules: RuleSet) -> float:
-    """Return the risk from which the rules flag. A book's own points tell of none."""
-    cutoff: Any = rules.cutoff
-    if isinstance(cutoff, dict):
-        return 1 - cutoff[rules.positive] / sum(cutoff.values())
-    return 0.5 if isinstance(packed(rules).policy, Points) else cutoff
+def _cutoff_risk(rules: RuleSet, data: Dataset, log_odds: Floats) -> float:
+    """Return the risk from which a card flags, given its log-odds on the training rows.
+
+    That is the rules' own cut-off. A book has none, and the card then follows its decisions.
+    """
+    goal = Options().goal(rules, data, refits=True)
+    if has_probabilities(rules) and not isinstance(packed(rules).policy, Points):
+        weights = class_weights_of(rules)
+    else:
+        shares = expit(np.outer([-1, 1] if goal.positive else [1, -1], log_odds))
+        weights = class_weights(goal, Scored(data, shares), decide(rules, data).final, None)
+    return as_cutoff(weights, data, goal.positive) or 0.5
 
 
 def _on_grid(number: float) -> float:

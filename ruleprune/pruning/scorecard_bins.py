@@ -51,7 +51,9 @@ def bins_of(rules: RuleSet, points: Ints) -> tuple[pd.DataFrame, RuleSet]:
     attributes = tuple(replace(each, typical=None) for each in rules.schema.attributes)
     listed = RuleSet([rule for *_, rule in bins], replace(rules.schema, attributes=attributes))
     table = pd.DataFrame([each[:2] for each in bins], columns=["attribute", "points"])
-    table.insert(1, "bin", body_texts(listed).replace("TRUE", OTHERWISE))
+    plain = body_texts(RuleSet([rule for *_, rule in bins], rules.schema))
+    texts = body_texts(listed).where(~table["attribute"].isin(list(joint)), plain)
+    table.insert(1, "bin", texts.replace("TRUE", OTHERWISE))
     return table.astype({"points": np.int64}), listed
 
 

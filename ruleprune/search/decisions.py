@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ruleprune.core.dataset import Dataset
-from ruleprune.core.ruleset import RuleSet, packed
+from ruleprune.core.ruleset import RuleSet
 from ruleprune.engine.arrays import Floats, Ints
 from ruleprune.search.bins import roundest
-from ruleprune.search.objective import Goal, has_probabilities
+from ruleprune.search.objective import Goal, class_weights_of
 from ruleprune.search.settings import SETTINGS
 
 _MOST_THRESHOLDS = 256
@@ -76,7 +76,11 @@ def class_weights(goal: Goal, rows: Scored, given: Ints | None, held_out: Scored
     elif goal.judges_decisions:
         weights = _best(rows, weights, truth, _misses(goal))
     elif given is not None and (len(classes) == 2 or _favour_a_small_class(rows.data, given)):
-        weights = _following(rows, weights, given)
+        weights = weights if goal.given_weights is None else goal.given_weights
+        moved, smallest = _following(rows, weights, given), rows.data.class_sizes.argmin()
+        # A model's own cut-off stands, unless class weights made it readier to give the rare class.
+        is_readier = moved[smallest] / moved.sum() > weights[smallest] / weights.sum()
+        weights = moved if is_readier or goal.given_weights is None else weights
     if goal.has_constraints:
         for each in [rows] if held_out is None or goal.floors is None else [held_out, rows]:
             weights = _best(each, weights, each.data.truth, _shortfall(goal, each is held_out))
@@ -98,25 +102,15 @@ def as_cutoff(weights: Floats, data: Dataset, positive: int | None) -> Any:
     }
 
 
-def like_cutoff(given: RuleSet, pruned: RuleSet, data: Dataset, goal: Goal) -> Any:
-    """Return the cut-off at which a set decides on the terms that a pruned one does, or None.
+def like_weights(given: Scored, pruned: RuleSet, goal: Goal) -> Floats:
+    """Return the class weights under which some probabilities decide on a pruned set's terms.
 
-    That is the same budget of alerts, or else the same cut-off of its calibrated probabilities.
+    Those are the same budget of alerts, or else the same cut-off once they are calibrated.
     """
-    weights, policy = packed(pruned).policy.class_weights, packed(given).policy
-    if not (has_probabilities(pruned) and (has_probabilities(given) or policy.votes)):
-        return None
-    if policy.name == "points" or (
-        policy.link != "softmax" and packed(given).contributions.min() < 0
-    ):
-        return None
-    shares = given.predict_proba(data).T
     if goal.max_rate is not None:
-        weights = class_weights(goal, Scored(data, shares), None, None)
-    else:
-        factors = prior_factors(shares, data.truth, data.weights_or_ones)
-        weights = factors * (1 if weights is None else weights)
-    return as_cutoff(weights, data, goal.positive)
+        return class_weights(goal, given, None, None)
+    factors = prior_factors(given.shares, given.data.truth, given.data.weights_or_ones)
+    return factors * class_weights_of(pruned)
 
 
 def prior_factors(shares: Floats, truth: Ints, weights: Any) -> Floats:

@@ -50,8 +50,10 @@ class Penalty:
             least = max(SETTINGS.pool_penalty, SETTINGS.pool_penalty_a_row * rows.effective_size)
             return cls(least, least)
         chance = min(SETTINGS.least_penalty * root, SETTINGS.penalty_ceiling)
-        least = SETTINGS.least_taught_penalty if rows.is_taught else chance
-        return cls(least, SETTINGS.most_penalty * root, SETTINGS.size_penalty * chance * rows.noise)
+        least = max(chance * rows.noise, SETTINGS.penalty_floor)
+        return cls(
+            least, SETTINGS.most_penalty * root, SETTINGS.size_penalty * chance * rows.discount
+        )
 
 
 class Search:

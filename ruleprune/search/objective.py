@@ -83,6 +83,8 @@ class Goal(Objective):
         The least recall of each class.
     max_rate : float, optional
         The greatest share of the rows that may get the `positive` class.
+    given_weights : array, optional
+        If the given set has probabilities, the weights of the classes by which it decides.
     """
 
     metric: Any
@@ -92,6 +94,7 @@ class Goal(Objective):
     is_fidelity: bool = False
     floors: Floats | None = None
     max_rate: float | None = None
+    given_weights: Floats | None = None
 
     def __post_init__(self) -> None:
         name = "fidelity" if self.is_fidelity else self.metric.name
@@ -196,7 +199,7 @@ class Goal(Objective):
         if missed[:-1].any():
             sentences.append(
                 f"min_recall is not met{where}: {recalls_text(data, predicted, missed[:-1])}. "
-                "Lower it, or ease max_rules, forbid, ordered or keep_policy."
+                "Lower it, or ease the other limits, such as max_alerts or max_rules."
             )
         if missed[-1]:
             rate = confusion[:, self.positive].sum() / confusion.sum()
@@ -225,6 +228,12 @@ def recalls_text(data: Dataset, predicted: Ints, classes: Bools) -> str:
     confusion = confusion_of(data, predicted)
     recalls = confusion.diagonal() / np.maximum(confusion.sum(axis=1), 1e-300)
     return ", ".join(f"{data.classes[at]!r} has {recalls[at]:.1%}" for at in classes.nonzero()[0])
+
+
+def class_weights_of(rules: RuleSet) -> Floats:
+    """Return what a set multiplies each class's probability by, to decide."""
+    weights = packed(rules).policy.class_weights
+    return np.ones(len(rules.classes)) if weights is None else weights
 
 
 def has_probabilities(rules: RuleSet) -> bool:

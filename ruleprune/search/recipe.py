@@ -119,6 +119,8 @@ class Problem:
         The least id that is free for a new rule.
     needs_a_rule : bool
         Whether a result must be able to predict both of two classes.
+    is_misled : bool
+        Whether the model leans on an identifier, so that its choice of attributes says nothing.
     """
 
     plan: Plan
@@ -131,6 +133,7 @@ class Problem:
     model: Teacher | None = None
     first_id: int = 0
     needs_a_rule: bool = False
+    is_misled: bool = False
 
     def path(
         self,
@@ -195,6 +198,7 @@ class Problem:
             max(self.first_id, given.pool.rules.ids.max(initial=0) + 1),
             self.plan.has_nodes,
             self.limits.negation,
+            self.rules[np.isin(self.rules.ids, self.pinned)].attributes,
         )
         null = _label_loss(rows, None)
 
@@ -229,23 +233,26 @@ class Problem:
         if plan.teacher is None:
             return rows, None
         names = list(self.attributes)
-        if plan.has_nodes and len(self.rules):
+        if plan.has_nodes and len(self.rules) and not self.is_misled:
             names = _most_used(self.rules, names)
-        literal = self.rules[np.isin(self.rules.ids, self.pinned)].attributes
-        rows = rows.binned(names, {} if plan.has_nodes else _thresholds(self.rules), literal)
+        rows = rows.binned(names, {} if plan.has_nodes else _thresholds(self.rules))
         if not rows.bins:
             return rows, None
         if not goal.is_fidelity:
             rows = rows.screened(() if plan.has_nodes else self.rules.attributes)
         if plan.teacher == "boosting" and rows.are_ample:
             return rows, None
-        teacher = self.model or rules_as_teacher(boosted_rules(rows, rng, effort, plan.linear))
+
+        def boosted() -> Teacher:
+            return rules_as_teacher(boosted_rules(rows, rng, effort, plan.linear))
+
         label_share = SETTINGS.label_share
         if plan.teacher == "boosting" and len(data) <= SETTINGS.small_table:
             label_share = 1  # On so few rows, boosting knows no better than a label.
         if goal.is_fidelity and plan.teacher == "model":
             label_share = 0
-        return taught(rows, teacher, label_share, rng, effort)
+        second_opinion = boosted if plan.teacher == "model" and not rows.are_ample else None
+        return taught(rows, self.model or boosted(), label_share, rng, effort, second_opinion)
 
     def _pool(self, rows: Rows) -> Pool:
         rules, plan = self.rules, self.plan

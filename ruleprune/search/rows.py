@@ -44,8 +44,10 @@ class Rows:
     bases, donors : array, and mapping of str to array
         Synthetic row i is the real row ``bases[i]``, but has its value of an attribute from the
         real row ``donors[name][i]``.
-    is_taught : bool
-        Whether the real rows' targets come mostly from a model.
+    label_share : float
+        The labels' own share in the real rows' targets.
+    noise : float
+        The share of the labels' noise that is left in the targets. A model averages most away.
     """
 
     data: Dataset
@@ -57,7 +59,8 @@ class Rows:
     bins: tuple[Bins, ...] = ()
     bases: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     donors: Mapping[str, Ints] = field(default_factory=dict)
-    is_taught: bool = False
+    label_share: float = 1.0
+    noise: float = 1.0
     _real_codes: Any = None
 
     @classmethod
@@ -110,9 +113,14 @@ class Rows:
         return float(self.weight[: self.n_real].sum() * -shares @ np.log2(shares))
 
     @property
-    def noise(self) -> float:
-        """The factor on penalties that guard against chance. A model's predictions have little."""
-        return SETTINGS.taught_discount if self.is_taught else 1.0
+    def is_taught(self) -> bool:
+        """Whether the real rows' targets come mostly from a model."""
+        return self.label_share < 1
+
+    @property
+    def discount(self) -> float:
+        """The factor on the costs of size and of lists of values, which guard against chance."""
+        return max(self.noise, SETTINGS.least_discount)
 
     @property
     def are_ample(self) -> bool:
@@ -138,7 +146,7 @@ class Rows:
     def scoring(self, ridge: float, total: float) -> Scoring:
         """Return what the kernels need to know, given a ridge and the hessian of all rows."""
         support = self.least_support, self.n_real - self.least_support
-        values = float(SETTINGS.max_values), SETTINGS.value_cost * self.noise
+        values = float(SETTINGS.max_values), SETTINGS.value_cost * self.discount
         return Scoring(float(ridge), float(total), *support, *values)
 
     def statistics(self, gain: Floats, curvature: Any) -> Any:
@@ -148,17 +156,13 @@ class Rows:
         statistics[: self.n_real, SUPPORT] = 1
         return statistics
 
-    def binned(
-        self, names: Iterable[str], cuts: Mapping[str, Floats], literal: Collection[str] = ()
-    ) -> Self:
-        """Code some attributes, with the given `cuts`. `literal` ones get no typical value."""
+    def binned(self, names: Iterable[str], cuts: Mapping[str, Floats]) -> Self:
+        """Code some attributes, with the given `cuts`."""
         bins, codes = [], []
         for name in names:
             attribute = self.data.schema[name]
             values, given = self.data.column(attribute), cuts.get(name, np.zeros(0))
             bins.append(Bins.of(attribute, values, self.labels, self.least_support, given))
-            if name in literal:
-                bins[-1] = replace(bins[-1], typical=None)
             codes.append(bins[-1].codes(values))
         real_codes = np.array(codes, np.uint8).reshape(len(bins), self.n_real)
         return replace(self, bins=tuple(bins), _real_codes=real_codes)

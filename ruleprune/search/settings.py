@@ -21,6 +21,9 @@ class Settings:
     synthetic_ratio: float = 0.5  # or this share of the real rows if that is more.
     swap_share: float = 0.4  # Of a synthetic row's values, those that come from another row.
     jitter: float = 0.3  # Its numbers move by this share of their bins, over the rows' fifth root.
+    by_heart: float = (
+        0.35  # A model that repeats more of the labels' noise gets boosting beside it.
+    )
     fresh_rows: int = 3000  # Further synthetic rows, on which fidelity is measured.
     low_noise: float = (
         0.1  # Where a teacher leaves less of a number unexplained, labels count more.
@@ -58,8 +61,8 @@ class Settings:
     most_penalty: float = 0.15  # but at most this times √n,
     least_penalty: float = 0.055  # and at least this times √n,
     penalty_ceiling: float = 2.5  # or this if that is less.
-    least_taught_penalty: float = 0.05  # The least where targets come from a model.
-    taught_discount: float = 0.12  # There, the factor on the costs of size and of lists of values.
+    penalty_floor: float = 0.05  # That falls with the noise in the targets, but not under this,
+    least_discount: float = 0.12  # and the costs of size and of lists not under this share.
     size_penalty: float = 3.7  # Without a budget, a rule must pay for so many conditions more,
     page_share: float = 0.003  # and gain this share of what all the rules gain.
 

@@ -9,12 +9,12 @@ import pandas as pd
 
 from ruleprune.core.dataset import Dataset
 from ruleprune.core.measures.statistics import wilson_interval
-from ruleprune.core.ruleset import RuleSet, decide, packed
+from ruleprune.core.ruleset import RuleSet, decide
 from ruleprune.engine.arrays import Bools, Floats, Ints
 from ruleprune.engine.threads import in_parallel
 from ruleprune.metrics.table import find_metric
 from ruleprune.search.decisions import Scored
-from ruleprune.search.objective import Goal, has_probabilities, recalls_text
+from ruleprune.search.objective import Goal, class_weights_of, has_probabilities, recalls_text
 from ruleprune.search.recipe import Problem, Size
 from ruleprune.search.settings import SETTINGS
 
@@ -148,7 +148,9 @@ class Sizes:
         """Return rows that score the sizes, and each size's answers on them."""
         if self.validation is not None:
             return self.validation, [Answers.of(each.rules, self.validation) for each in sizes]
-        if self.saw_the_rows and not self.problem.plan.only_chooses:
+        # Folds flatter rules that saw the rows, but less than training does: a recall needs them.
+        needs_folds = self.problem.plan.only_chooses or self.problem.goal.floors is not None
+        if self.saw_the_rows and not needs_folds:
             return None, []
         lengths = [len(each.rules) for each in sizes]
 
@@ -203,7 +205,9 @@ class Sizes:
         """Return the size that the estimates favour, or a smaller one as good in training."""
         goal, close = self.problem.goal, eligible
         margin = _MARGIN_IN_A_BUDGET if self._has_budget else _MARGIN
-        takes_largest = self._has_budget or (self._penalises_size and not self.problem.plan.only_chooses)
+        takes_largest = self._has_budget or (
+            self._penalises_size and not self.problem.plan.only_chooses
+        )
         if not self.problem.plan.only_chooses and self.validation is None:
             margin = _MARGIN_WITH_A_PENALTY
         if estimates:
@@ -296,9 +300,11 @@ class Sizes:
         """Say what recall to expect of new rows, and warn where it is under the floor."""
         goal, predicted = replace(self.problem.goal, max_rate=None), answers.predicted
         if self.problem.plan.form != "fixed" and self.validation is None:
-            predicted = (answers.shares * _weights_of(rules)).argmax(axis=1)
+            predicted = (answers.shares * class_weights_of(rules)).argmax(axis=1)
         if goal.violation(rules, self.sample).any() or goal.floors is None:
             return []
+        if self.saw_the_rows and self.validation is None:
+            return ["New rows may fall short of min_recall. To aim at those, give validation rows."]
         reached = recalls_text(held_out, predicted, goal.floors > SETTINGS.least_recall)
         return goal.complaints(held_out, predicted, " on held-out rows") or [
             f"min_recall is met on the rows that chose the size: {reached}."
@@ -383,11 +389,6 @@ def _constant(goal: Goal, training: Dataset, n_rows: int) -> Any:
         if goal.judges_decisions
         else np.tile(sizes / sizes.sum(), (n_rows, 1))
     )
-
-
-def _weights_of(rules: RuleSet) -> Floats:
-    weights = packed(rules).policy.class_weights
-    return np.ones(len(rules.classes)) if weights is None else weights
 
 
 def _intervals(goal: Goal, scores: Floats, errors: Floats, n_rows: int) -> tuple[Floats, Floats]:

@@ -23,6 +23,8 @@ from ruleprune.search.settings import SETTINGS
 # Gives the probabilities of all the rows, classes by rows, or their numbers.
 Teacher = Callable[[Rows], Floats]
 
+_NOISE_FACTOR = 1.5  # Synthetic rows near the real ones repeat some of it too.
+
 
 def predictions(rules: RuleSet, matcher: Matcher) -> Floats:
     """Return a set's probabilities, classes by rows, or its numbers."""
@@ -58,12 +60,17 @@ def is_per_unit(predicted: Floats, data: Dataset) -> bool:
 
 
 def taught(
-    rows: Rows, teacher: Teacher, label_share: float, rng: np.random.Generator, effort: float = 1
+    rows: Rows,
+    teacher: Teacher,
+    label_share: float,
+    rng: np.random.Generator,
+    effort: float = 1,
+    second_opinion: Callable[[], Teacher] | None = None,
 ) -> tuple[Rows, Rows]:
     """Return rows to search, and rows with other synthetic ones on which to measure fidelity.
 
     A real row's target is its label by `label_share`, and the teacher's prediction by the rest. At
-    0 the labels play no part at all.
+    0 the labels play no part at all. A `second_opinion` is asked if the teacher overfits.
     """
     n_real, real_weight = rows.n_real, rows.weight.astype(float)
     n_made = int(effort * np.clip(n_real, *SETTINGS.synthetic_rows))
@@ -74,6 +81,15 @@ def taught(
     target = as_target(rows, predicted).astype(rows.labels.dtype)
     labels = rows.labels if label_share else target[..., :n_real].copy()
     fresh = replace(rows, target=target, weight=np.append(real_weight, real_weight[rows.bases]))
+
+    # A model that has learnt the labels by heart passes their noise on, also to the rows near them.
+    repeated = _learnt_by_heart(labels, target[..., :n_real], real_weight) if label_share else 0
+    if second_opinion is not None and repeated > SETTINGS.by_heart:
+        second = as_target(rows, _calibrated(rows, _per_unit(rows, second_opinion()(rows))))
+        target = target + min(repeated / (2 * SETTINGS.by_heart), 1) * (second - target).astype(
+            target.dtype
+        )
+        repeated = _learnt_by_heart(labels, target[..., :n_real], real_weight)
 
     # Where labels have little noise, the teacher can only blur them.
     trust, precision = 1.0, 1.0
@@ -93,7 +109,12 @@ def taught(
     weight = np.append(real_weight, real_weight[rows.bases] * max(made, 1e-6) / n_made)
     weight *= precision * (n_real + min(made, SETTINGS.synthetic_weight)) / (n_real + made)
     rows = replace(
-        rows, labels=labels, target=target, weight=weight.astype(target.dtype), is_taught=is_taught
+        rows,
+        labels=labels,
+        target=target,
+        weight=weight.astype(target.dtype),
+        label_share=label_share,
+        noise=min(_NOISE_FACTOR * (share + (1 - share) * repeated) ** 2, 1),
     )
     return rows.keeping(slice(n_made)), fresh.keeping(slice(n_made, None))
 
@@ -115,6 +136,22 @@ def fidelity(rules: RuleSet, rows: Rows) -> float:
         if of_none > of_teacher
         else 1.0
     )
+
+
+def _learnt_by_heart(labels: Floats, predicted: Floats, weight: Floats) -> float:
+    """Estimate the share m of the labels' noise that predictions on their own rows repeat.
+
+    An honest prediction is uncorrelated with its error. One that repeats noise has a covariance
+    with it of m (1 - m) times the noise, and the error's variance is (1 - m)² times that.
+    """
+    errors = np.atleast_2d(labels - predicted).astype(float)
+    centred = predicted - np.asarray(predicted @ weight / weight.sum())[..., None]
+    covariance, variance = (
+        max((errors * centred).sum(axis=0) @ weight, 0),
+        (errors**2).sum(axis=0) @ weight,
+    )
+    is_exact = variance <= 1e-4 * np.atleast_2d(centred**2).sum(axis=0) @ weight
+    return 1.0 if is_exact else float(covariance / (covariance + variance))
 
 
 def _per_unit(rows: Rows, predicted: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """A search's candidates as rules to read, and what it changed in the given ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,12 +25,20 @@ class Writer:
     """Writes candidates as rules. A grown rule's id is `first_id` or more.
 
     The rules of the `pool` keep their ids, names and metadata, also when they are edited. If they
-    are a model's nodes, their conditions are written as a grown rule's would be.
+    are a model's nodes, their conditions are written as a grown rule's would be. The
+    `literal` attributes are in pinned rules, which know no typical value.
     """
 
     def __init__(
-        self, rows: Rows, pool: RuleSet, first_id: int, are_nodes: bool, negation: bool
+        self,
+        rows: Rows,
+        pool: RuleSet,
+        first_id: int,
+        are_nodes: bool,
+        negation: bool,
+        literal: Collection[str],
     ) -> None:
+        self.literal = literal
         self.negation = negation
         self.rows, self.pool, self.next_id, self.are_nodes = rows, pool, first_id, are_nodes
         self.schema = with_typical_values(rows.data.schema, rows.bins)
@@ -82,7 +90,14 @@ class Writer:
 
     def _schema_for(self, members: Members) -> Schema:
         """Let a threshold such as 2.5 print as it is, though training had only whole numbers."""
-        schema, given = self.schema, [self._written[each] for each in members if each.body is None]
+        own = self.rows.data.schema
+        attributes = (
+            own[each.name] if each.name in self.literal else each for each in self.schema.attributes
+        )
+        schema, given = (
+            replace(self.schema, attributes=tuple(attributes)),
+            [self._written[each] for each in members if each.body is None],
+        )
         ends = [
             (condition.attribute, end)
             for rule in given

@@ -298,7 +298,8 @@ def rules_text(rules: PackedRules, most: int = RULES_SHOWN) -> str:
             risk = linked(shown.scores[at], shown.policy.link)[
                 shown.schema.classes.index(shown.positive)
             ]
-            remarks = [f"risk {percent_text(risk)}", rates[at]]
+            # The rate of all its rows would count those that earlier rules took.
+            remarks = [f"risk {percent_text(risk)}", rates[at].partition(";")[0]]
         remarks += [action_text(shown, at), "shadow" if is_shadow[at] else ""]
         if name.isprintable() and re.search("#|//| -- |: IF ", name):  # It must read back.
             name = value_text(name)

@@ -54,7 +54,8 @@ def test_a_tree_for_a_number_is_pruned_with_linear_terms():
     run("induce line.csv --task regression --method tree --set max_depth=2 -o tree.json")
     line = "prune tree.json line.csv --linear --max-rules 1 --test line.csv"
     assert data(line)["test"]["after"]["r2"] > 0.99
-    assert "for a number" in run("prune rules.txt --linear", 1)
+    Path("classes.txt").write_text("IF rooms > 3 THEN garden = yes")
+    assert "for a number" in run("prune classes.txt homes.csv --linear", 1)
 
 
 def test_predict_tells_what_would_clear_a_row():

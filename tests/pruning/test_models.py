@@ -252,6 +252,29 @@ def test_identifiers_are_left_out_and_named():
         assert "No rule uses 'row'" in " ".join(result.notes)
 
 
+def test_a_model_that_learnt_its_rows_by_heart_does_not_pass_that_on():
+    X, y = TRAIN[0][:3000], TRAIN[1][:3000]
+    model = HistGradientBoostingClassifier(min_samples_leaf=5).fit(X, y)
+    rules = rp.prune(model, X, y, min_recall={"bad": 0.8}).rules
+    assert len(rules) < 15 and auc(rules) > auc(model) + 0.03
+    assert recall_score(NEW[1], rules.predict(NEW[0]), pos_label="bad") > 0.7
+
+
+def test_a_pinned_rule_leaves_the_others_their_typical_values(boosted):
+    leaves = rp.from_model(boosted, TRAIN[0])
+    rules = rp.prune(leaves, *TRAIN, pin=[0], max_rules=6).rules
+    others, X = rules[rules.ids != 0], NEW[0]
+    for name in others.attributes:
+        typical = X.assign(**{name: TRAIN[0][name].sort_values().iloc[3000]})
+        assert (others.covers(X.assign(**{name: np.nan})) != others.covers(typical)).nnz == 0
+
+
+def test_a_card_of_a_book_flags_what_the_book_did():
+    book = rp.RuleSet([rp.Rule([rp.Condition("late", ">", 1)], "bad")], default="good")
+    card = rp.scorecard(book, *TRAIN)
+    assert np.array_equal(card.rules.predict(NEW[0]), book.predict(NEW[0]))
+
+
 def test_a_count_is_not_taken_for_classes():
     rng = np.random.default_rng(0)
     with pytest.raises(rp.RulePruneError, match="PrunedRegressor"):
@@ -325,6 +348,10 @@ def test_a_model_with_an_exposure(kind):
     result = rp.prune(model, X, y, exposure="years", max_rules=3)
     assert result.rules.predict(X).sum() == pytest.approx(y.sum(), rel=1e-3)
     assert r2_score(rate * X.years, result.rules.predict(X)) > 0.95
+    change = rp.evaluate(result, X, y).change
+    assert change.loc["poisson", "after"] == pytest.approx(
+        change.loc["poisson", "before"], rel=0.03
+    )
     if result.model is None:
         assert result.original.predict(X).sum() == pytest.approx(y.sum(), rel=0.03)
 

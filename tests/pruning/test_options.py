@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 
 import ruleprune as rp
 from ruleprune import Condition, Rule, RuleSet
@@ -75,6 +76,15 @@ def test_before_and_after_are_judged_at_like_cut_offs():
     )
     assert before == pytest.approx(after, rel=0.05)
     assert before < 0.85 * given
+
+
+@pytest.mark.parametrize(
+    "model", [HistGradientBoostingClassifier(max_depth=3), LogisticRegression()]
+)
+def test_before_and_after_have_the_same_budget_of_alerts(model):
+    scores = rp.evaluate(rp.prune(model.fit(*TRAIN), *TRAIN, max_alerts=0.1), *NEW)
+    assert scores.baseline.alert_rate == pytest.approx(0.1, abs=0.02)
+    assert 0.05 < scores.alert_rate < 0.12
 
 
 def test_of_more_classes_a_goal_gives_each_a_weight():

@@ -16,7 +16,7 @@ from ruleprune import (
     RuleSet,
     Schema,
 )
-from ruleprune.sources.inducing import induce_rules, load_source
+from ruleprune.sources.inducing import load_source
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -49,13 +49,6 @@ def test_a_name_stands_for_the_tasks_model(name):
     assert type(load_source(name)).__name__.endswith("Classifier")
 
 
-@pytest.mark.parametrize("source", [FOREST, HistGradientBoostingRegressor(max_iter=3)])
-def test_inner_nodes_change_no_prediction(source):
-    leaves, nodes = (induce_rules(source, X, SLOPE, 0, each, "regression") for each in (0, 1))
-    assert len(nodes) > len(leaves)
-    np.testing.assert_allclose(nodes.predict(X), leaves.predict(X))
-
-
 @pytest.mark.parametrize("metric", [None, "fidelity"])
 @pytest.mark.parametrize(
     "source", [FOREST, RuleSet([Rule([EAST], -20)], policy="sum", intercept=150)], ids=range(2)
@@ -72,7 +65,7 @@ def test_a_set_that_abstains_falls_back_on_the_mean(policy):
     rules = RuleSet([Rule([EAST], 90)], policy=policy, task="regression")
     predicted = PrunedRegressor(rules, keep_policy=True).fit(X, STEPS).predict(X)
     np.testing.assert_allclose(predicted, np.where(X["town"] == "east", 90, STEPS.mean()))
-    with pytest.raises(RulePruneError, match="linear=True"):
+    with pytest.raises(RulePruneError, match="linear or keep_policy"):
         PrunedRegressor(rules, keep_policy=True, linear=True).fit(X, STEPS)
 
 

@@ -27,7 +27,7 @@ from ruleprune.pruning.survival import (
     with_baseline,
 )
 from ruleprune.search.limits import Limits
-from ruleprune.search.objective import Goal, confusion_of
+from ruleprune.search.objective import Goal, class_weights_of, confusion_of, has_probabilities
 from ruleprune.search.recipe import Plan, Problem, follows_probabilities
 from ruleprune.search.rows import identifiers, sample_of
 from ruleprune.search.settings import SETTINGS
@@ -194,6 +194,8 @@ class Recipe(BuiltInStep):
             data_to_fit = data
         sample = sample_of(data_to_fit, attributes or candidates.attributes, context.rng)
         decisions = self._decisions(original, sample)
+        if original.classes and (self.model or has_probabilities(original)):
+            goal = replace(goal, given_weights=class_weights_of(original))
         has_both = (
             len(rules.classes) == 2 and decisions is not None and {0, 1} <= set(decisions.tolist())
         )
@@ -219,6 +221,7 @@ class Recipe(BuiltInStep):
             teacher,
             first_id=1 + int(max(each.ids.max(initial=-1) for each in (candidates, original))),
             needs_a_rule=has_both,
+            is_misled=bool(set(left_out) & set(original.attributes)),
         )
         notes = packed(original).printed.notes
         frontier = Sizes(
@@ -244,6 +247,7 @@ class Recipe(BuiltInStep):
             *replace(goal, floors=options.goal(candidates, data).floors).complaints(
                 data, decide(kept, data).final
             ),
+            *_on_cutoff(kept, goal, plan),
             *_on_identifiers(left_out),
             *self._on_directions(candidates, limits, goal),
             *_on_narrow_rules(rules, kept, sample, plan, options),
@@ -433,6 +437,13 @@ def _checked(limits: Limits, rules: RuleSet, pins: Pins, goal: Goal) -> Limits:
             f"the pinned rule {listing(against)} goes against monotone. Drop one of the two."
         )
     return limits
+
+
+def _on_cutoff(kept: RuleSet, goal: Goal, plan: Plan) -> list[str]:
+    is_asked = goal.judges_decisions or goal.has_constraints
+    if plan.form == "fixed" or is_asked or packed(kept).policy.class_weights is None:
+        return []
+    return ["The cut-off is moved so that the rules decide about as the given ones did."]
 
 
 def _on_identifiers(names: list[str]) -> list[str]:
