@@ -78,6 +78,10 @@ def audit(
         actions = result.actions if len(result.actions) > 2 else None
         tables = actions, result.period_totals, result.group_totals
         print(result, *(as_texts(t).to_string() for t in tables if t is not None), sep="\n\n")
+        # A table without labels may end in another column of 0 and 1.
+        if result.totals["labelled"] and not inputs.target:
+            labels = getattr(rows[0], "target", None) or inputs.last_read[1].name
+            print(f"\nThe labels are the column {labels!r}. Else give --target, or --target none.")
 
 
 @reading(rules=True)

@@ -135,6 +135,14 @@ def test_the_command_prints_and_writes_the_audit():
     assert "also an input" in run(*command, "-o", "table.csv").output
 
 
+def test_the_command_says_which_column_it_took_for_the_labels():
+    X.assign(is_mobile=y).to_csv("table.csv", index=False)
+    command = ["audit", save("book.xlsx"), "table.csv"]
+    assert "labels are the column 'is_mobile'" in run(*command).output
+    assert "labels are the column 'is_mobile'" in run(*command, "--scan").output
+    assert "No row has a label" in run(*command, "--target", "none").output
+
+
 def test_the_demo_finds_that_only_the_phone_rules_decayed():
     shown = json.loads(run("demo", "--book", "--json").stdout)
     decayed = {each["name"] for each in shown["audit"]["table"] if each["verdict"] == "decayed"}

@@ -60,3 +60,19 @@ def test_a_budget_that_no_rule_fits_points_to_retuning(tmp_path):
     assert "refine=True" in " ".join(result.notes)
     with pytest.raises(rp.InputError, match="book.csv: would be left without a rule"):
         rp.write_rules(result.rules, tmp_path / "new.csv", like=tmp_path / "book.csv")
+
+
+def test_a_test_beside_an_or_moves_as_one(tmp_path):
+    y = (((X.age > 80) & (X.amount > 70)) | ((X.usual > 80) & (X.amount > 90))) * 1
+    text = "id,condition,action\nA,(age > 80 OR usual > 80) AND amount > 30,review\n"
+    new = retuned_and_read_back(tmp_path, "book.csv", text, y, 0.12)
+    assert new.count("amount") == 1
+    assert "amount > 30" not in new
+
+
+def test_two_thresholds_of_one_column_keep_their_places(tmp_path):
+    y = ((X.amount > 70) & (X.age > 50) | (X.amount > 90) & (X.usual > 50)) * 1
+    condition = "amount > 40 AND age > 50 OR amount > 30 AND usual > 50"
+    text = f"id,condition,unless,action\nA,{condition},age = 1,review\n"
+    new = retuned_and_read_back(tmp_path, "book.csv", text, y, y.mean())
+    assert "amount > 70 AND age > 50 OR amount > 90 AND usual > 50,age = 1" in new

@@ -51,6 +51,7 @@ def test_thresholds_move_to_the_round_numbers_that_made_the_fraud(tmp_path):
     [
         ("NOT (amount <= 2 * avg_amount)", "4"),
         ("avg_amount < amount * 0.6", "0.25"),
+        ("amount > 3 * avg_amount", "4"),
         ("amount / avg_amount BETWEEN 1.5 AND 100", "4"),
     ],
 )

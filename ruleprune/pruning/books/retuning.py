@@ -6,7 +6,7 @@ That runs on a sample with all the positive rows. Single moves on all rows then 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -41,14 +41,18 @@ _N_PENALTIES, _MOST_SWEEPS, _MOST_MOVES = 7, 5, 200
 
 @dataclass(eq=False)
 class _Dial:
-    """A threshold of one alternative, which now has the value ``values[at]``."""
+    """A threshold of a rule, which now has the value ``values[at]``.
+
+    It moves at once in all the `alternatives` that have it: the 5 of ``(a OR b) AND c > 5`` is one.
+    """
 
     threshold: Threshold
-    alternative: int
-    values: Floats
-    costs: Floats
-    start: int
-    at: int
+    alternatives: list[int]
+    may_move: bool
+    values: Floats = field(init=False)
+    costs: Floats = field(init=False)
+    start: int = 0
+    at: int = 0
     depths: Ints = field(init=False)
 
 
@@ -73,7 +77,7 @@ class _Tunable:
         passes = self.fixed.copy()
         for dial in self.dials:
             if dial is not but:
-                passes[dial.alternative] &= dial.depths > dial.at
+                passes[dial.alternatives] &= dial.depths > dial.at
         return passes
 
     def fires(self) -> Bools:
@@ -127,7 +131,7 @@ class _Tuner:
                 if key not in columns:
                     columns[key] = threshold.column(data)
                 cells.append(columns[key])
-                fixed[dial.alternative] &= cells[-1] >= threshold.sign * dial.values[0]
+                fixed[dial.alternatives] &= cells[-1] >= threshold.sign * dial.values[0]
             each.rows = np.flatnonzero(fixed.any(axis=0) & (place[each.position] < overriding))
             each.fixed = fixed[:, each.rows]
             for dial, column in zip(each.dials, cells, strict=True):
@@ -156,8 +160,8 @@ class _Tuner:
     def _by_value(self, tunable: _Tunable, dial: _Dial, tipped: Ints, weights: Floats) -> Floats:
         """Return what each value of a dial would add to the alerts and the value, and its noise."""
         passes = tunable.passing(but=dial)[:, tipped]
-        own = passes[dial.alternative].copy()
-        passes[dial.alternative] = False
+        own = passes[dial.alternatives].any(axis=0)
+        passes[dial.alternatives] = False
         tipped = tipped[own & ~passes.any(axis=0)]
         rows, size = tunable.rows[tipped], len(dial.values) + 1
         quantities = (
@@ -304,8 +308,8 @@ def _fixed_rows(book: RuleSet, tunables: list[_Tunable], data: Dataset) -> Itera
     bodies = []
     for each in tunables:
         for at, conditions in enumerate(each.rule.alternatives):
-            moving = [dial.threshold.condition for dial in each.dials if dial.alternative == at]
-            bodies.append([condition for condition in conditions if condition not in moving])
+            moving = [d.threshold.condition.attribute for d in each.dials if at in d.alternatives]
+            bodies.append([test for test in conditions if test.attribute not in moving])
     rules = RuleSet([Rule(body, book.classes[0]) for body in bodies], book.schema)
     bitsets, begin = matcher_of(rules, data).bitsets(), 0
     for each in tunables:
@@ -336,17 +340,8 @@ def _tunables(
         if is_in[at]
     ]
     for each in tunables:
-        for at, conditions in enumerate(
-            () if scope.pinned[each.position] else each.rule.alternatives
-        ):
-            for condition in conditions:
-                found = thresholds_of(condition, book.schema[condition.attribute], sample, barred)
-                each.dials += [
-                    _Dial(one, at, np.zeros(0), np.zeros(0), 0, 0)
-                    for one in found
-                    # The WHERE of a query holds for all its rules, and cannot move for one.
-                    if not one.stands_in(each.rule.meta.get("scope", ""))
-                ]
+        if not scope.pinned[each.position]:
+            each.dials = _dials(each.rule, book, sample, barred)
     _fix_borders(tunables)
     covered, place = matcher_of(book, sample).covered(), np.argsort(arrays.order)
     last_staying = place[stays].max(initial=-1)
@@ -359,9 +354,10 @@ def _tunables(
             widest = 1
         for dial in each.dials:
             threshold = dial.threshold
-            dial.values = threshold.values(
-                threshold.column(sample)[fixed[dial.alternative]], widest
-            )
+            dial.values = np.array([threshold.value])
+            if dial.may_move:
+                cells = threshold.column(sample)[fixed[dial.alternatives].any(axis=0)]
+                dial.values = threshold.values(cells, widest)
             dial.at = dial.start = int(np.argmax(dial.values == threshold.value))
             if guards and each.points < 0:
                 dial.values = dial.values[: dial.start + 1]
@@ -370,31 +366,39 @@ def _tunables(
     return tunables
 
 
+def _dials(rule: Rule, book: RuleSet, sample: Dataset, barred: Collection[str]) -> list[_Dial]:
+    dials: dict[Hashable, _Dial] = {}
+    for at, conditions in enumerate(rule.alternatives):
+        for test in conditions:
+            for found in thresholds_of(test, book.schema[test.attribute], sample, barred):
+                # The WHERE of a query holds for all its rules, and cannot move for one.
+                may_move = not found.stands_in(rule.meta.get("scope", ""))
+                dial = dials.setdefault((_side(found), test.missing), _Dial(found, [], may_move))
+                dial.alternatives.append(at)
+    return list(dials.values())
+
+
+def _side(end: Threshold, is_own: bool = True) -> Hashable:
+    """Return a key for the values that pass a threshold, or else for those that do not."""
+    return end.attribute.name, end.value, (end.sign > 0) == is_own, end.is_closed == is_own
+
+
 def _fix_borders(tunables: list[_Tunable]) -> None:
-    """Take away the dials at which two bands meet, such as the 20 of ``10 <= x < 20``, ``x >= 20``.
+    """Hold the dials at which two bands meet, such as the 20 of ``10 <= x < 20`` and ``x >= 20``.
 
     Moved for one of the two, it would leave a gap between them, or count some rows twice.
     """
-
-    def side(dial: _Dial, is_own: bool) -> tuple[str, float, bool, bool]:
-        end = dial.threshold
-        return end.attribute.name, end.value, (end.sign > 0) == is_own, end.is_closed == is_own
-
-    tested = defaultdict(set)
-    names = [frozenset(test.attribute for test in each.rule.conditions) for each in tunables]
+    names = [{test.attribute for test in each.rule.conditions} for each in tunables]
+    having = defaultdict(set)
     for at, each in enumerate(tunables):
         for dial in each.dials:
-            tested[side(dial, True)].add(at)
+            having[_side(dial.threshold)].add(at)
     for at, each in enumerate(tunables):
-        # Rules that test different things meet only by chance.
-        each.dials = [
-            dial
-            for dial in each.dials
-            if not any(
-                names[at] <= names[other] or names[other] <= names[at]
-                for other in tested[side(dial, False)] - {at}
-            )
-        ]
+        for dial in each.dials:
+            # Rules that test different things meet only by chance.
+            others = [names[other] for other in having[_side(dial.threshold, is_own=False)]]
+            if any(names[at] <= other or other <= names[at] for other in others):
+                dial.may_move = False
 
 
 def retuned(
@@ -454,11 +458,9 @@ def _rewritten(book: RuleSet, tunables: list[_Tunable]) -> RuleSet:
     for each in tunables:
         bodies = [{test.attribute: test for test in tests} for tests in each.rule.alternatives]
         for dial in each.dials:
-            if dial.at != dial.start:
-                body, name = bodies[dial.alternative], dial.threshold.attribute.name
-                body[name], attribute = dial.threshold.moved(
-                    body[name], float(dial.values[dial.at])
-                )
+            name, value = dial.threshold.attribute.name, float(dial.values[dial.at])
+            for at in dial.alternatives if dial.at != dial.start else ():
+                bodies[at][name], attribute = dial.threshold.moved(bodies[at][name], value)
                 attributes.setdefault(attribute.name, attribute)
         conditions: Any = [list(body.values()) for body in bodies]
         if (rule := replace(each.rule, conditions=conditions)) != each.rule:

@@ -27,7 +27,7 @@ _STEP = 0.25
 _NARROWEST = 1 / 300
 _MOST_VALUES = 50
 
-_NUMBER = re.compile(r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?![\w.])")
+_NUMBER = re.compile(r"(?<![\w.])(?<!\d[eE][-+])(?:\d+\.?\d*|\.\d+)(?![\w.])")
 _NAMED_AS_KEY = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid)$|[a-z]I[dD]$")
 _NAMED_AS_TIME = re.compile(r"(?i)(?:^|[\W_])(?:timestamp|ts|epoch|date|datetime)$|^(?:time|step)$")
 _PERIOD = re.compile(r"\d{4}[-/ ]?(?:[-/]\d\d?|[QW]\d)")
@@ -170,13 +170,19 @@ def _inside(condition: Condition, attribute: Attribute, data: Dataset) -> Iterat
     tree = expression_tree(first_reading(expression) or "").unnest()
     if not isinstance(tree, exp.GT | exp.GTE | exp.LT | exp.LTE):
         return
+    # A sheet's comparison allows for rounding by LEAST(..., 1e-3), which repeats its numbers.
+    tree, texts = tree.copy(), [*readings(expression)]
+    for slack in list(tree.find_all(exp.Anonymous)):
+        if re.fullmatch(r"LEAST\(1e-15 .*, 1e-3\)", slack.sql()):
+            slack.replace(exp.Literal.number(0))
+            texts = [tree.sql("duckdb")]
+    texts += [attribute.name] * (not attribute.name.isidentifier())
     for literal in tree.find_all(exp.Literal, bfs=False):
         node = literal.parent
         while isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Paren):
             node = node.parent
         if not (node is tree and literal.is_number and (value := float(literal.name))):
             continue
-        texts = [*readings(expression)] + [attribute.name] * (not attribute.name.isidentifier())
         if any(sum(float(each) == value for each in _NUMBER.findall(text)) != 1 for text in texts):
             continue
         # The difference of the two sides is linear in the number, so two trials tell all.

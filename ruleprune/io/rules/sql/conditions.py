@@ -44,6 +44,7 @@ _TRUTHS: dict[Hashable, tuple[str, str]] = {"true": ("true", "1"), "false": ("fa
 _LARGEST_PLAIN = 2**24
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _NO_NAMES = re.compile(r"(?s)'[^']*+'|--[^\n]*+|/\*.*?\*/")
+_MOST_TRIALS = 50
 _SUM = 5  # How tightly a sum binds, which is enough for a side of a comparison.
 
 
@@ -141,18 +142,26 @@ class OwnWords:
         if said is None or said == self._rule:
             return None if said is None else text
         wanted = self._thresholds(self._rule)
-        # From the end, so that the places of the other constants stay.
-        for start, end in reversed(constants_in(text, self._grammar)):
+        # A number may suit several places, as in x > 5 OR (x > 3 AND y), so the other places
+        # are kept to come back to. Each trial has the constants that are yet to be looked at.
+        trials = [(text, said, constants_in(text, self._grammar))]
+        for _ in range(_MOST_TRIALS):
+            if not trials:
+                break
+            text, said, places = trials.pop()
+            if said == self._rule:
+                return text
             present = set(self._thresholds(said))
-            for number in sorted(wanted.keys() - present):
-                trial = text[:start] + wanted[number] + text[end:]
-                read = self.read(trial)
-                if read is not None and _is_nearer(
-                    set(self._thresholds(read)), present, set(wanted)
-                ):
-                    text, said = trial, read
-                    break
-        return text if said == self._rule else None
+            # The last constant is tried first, so that the places of the others stay.
+            for at, (start, end) in enumerate(places):
+                for number in sorted(wanted.keys() - present, reverse=True):
+                    trial = text[:start] + wanted[number] + text[end:]
+                    read = self.read(trial)
+                    if read is not None and _is_nearer(
+                        set(self._thresholds(read)), present, set(wanted)
+                    ):
+                        trials.append((trial, read, [p for p in places[:at] if p[1] <= start]))
+        return None
 
     def read(self, text: str | None = None) -> Rule | None:
         """Return the rule that the words, or some others, stand for."""
