@@ -6,17 +6,8 @@ import sys
 from harness import in_fresh_process, show
 
 NAMES = [
-    *("counting", "stylometry", "filtering", "forest", "classifier", "prism"),
-    *(
-        "association_rules",
-        "redundancy",
-        "scale",
-        "report",
-        "books",
-        "regression",
-        "scores",
-        "survival",
-    ),
+    *("counting", "stylometry", "filtering", "forest", "classifier", "prism", "association_rules"),
+    *("redundancy", "scale", "report", "books", "regression", "scores", "reasons", "survival"),
     *("rough_sets", "growth", "scans", "baskets", "database"),
 ]
 

@@ -169,13 +169,16 @@ class Additive(Refitted[WeightedSum]):
             return ((moves.T * weights).astype(np.float32) @ fires).astype(float)
 
         start = self.base + model.weights[: self.n_outputs]
-        if rows.is_taught and members.classes and rules:
-            weights = weights * self._slope(effects_of(weights), start, members.n_conditions)
+        if not members.classes:
+            start, weights = np.split(self._unshrunk(model), [self.n_outputs])
+            start = start + self.base
+        if 0 < rows.label_share < 1 and self.loss.fits_mean and rules:
+            slope = self._slope(effects_of(weights), start, members.n_conditions)
+            # Heavy tails make a number's slope too unsure to shrink by.
+            weights = weights * (slope if members.classes else max(slope, 1))
         if members.classes:
             weights = weights.round(2).clip(_LEAST_WEIGHT)
         else:
-            start, weights = np.split(self._unshrunk(model), [self.n_outputs])
-            start = start + self.base
             weights = rounded(weights / scales, _DIGITS) * scales
         effects = effects_of(weights)
         start = self._calibrated(effects, start)

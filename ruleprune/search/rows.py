@@ -113,11 +113,6 @@ class Rows:
         return float(self.weight[: self.n_real].sum() * -shares @ np.log2(shares))
 
     @property
-    def is_taught(self) -> bool:
-        """Whether the real rows' targets come mostly from a model."""
-        return self.label_share < 1
-
-    @property
     def discount(self) -> float:
         """The factor on the costs of size and of lists of values, which guard against chance."""
         return max(self.noise, SETTINGS.least_discount)
