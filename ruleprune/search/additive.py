@@ -226,22 +226,21 @@ class Additive(Refitted[WeightedSum]):
         The rules were chosen on these rows, which makes them look timid. So the factor is shrunk
         by the share of the gain that chance explains (van Houwelingen and le Cessie 1990).
         """
-        labels, weight = np.atleast_2d(self.rows.labels), self.rows.weight[: self.rows.n_real]
+        labels, weight = self.rows.labels, self.rows.weight[: self.rows.n_real]
         effects = effects - (effects @ weight / weight.sum())[:, None]
-        slope, loss, shape = 1.0, self.loss, self.rows.labels.shape
+        slope, loss, shape = 1.0, self.loss, labels.shape
         for _ in range(_SLOPE_STEPS):
             start = self._calibrated(slope * effects, start)
             raw = start[:, None] + slope * effects
-            gradient, hessian = loss.gradient_hessian(labels, raw, weight)
+            derivatives = loss.gradient_hessian(labels, raw.reshape(shape), weight)
+            gradient, hessian = map(np.atleast_2d, derivatives)
             centred = effects - ((hessian * effects).sum(axis=1) / hessian.sum(axis=1))[:, None]
             step = ((gradient * effects).sum() + slope - 1) / ((hessian * centred**2).sum() + 1)
             slope = max(slope - step, slope / 2)
             if abs(step) < 0.02 * slope:
                 break
         null = np.zeros_like(raw) + self._calibrated(0 * effects, start)[:, None]
-        losses = [
-            loss.value(self.rows.labels, each.reshape(shape), weight).sum() for each in (null, raw)
-        ]
+        losses = [loss.value(labels, each.reshape(shape), weight).sum() for each in (null, raw)]
         return slope * max(1 - n_conditions / max(losses[0] - losses[1], 1e-9), _MOST_SHRINKAGE)
 
     def _terms_of(self, members: Members) -> Terms:
