@@ -63,6 +63,18 @@ def signed_times(y: Any) -> Any:
     return pd.Series(signed, frame.index, name=HAZARD) if isinstance(y, pd.DataFrame) else signed
 
 
+def require_events(y: Any) -> None:
+    """Refuse times without their events, in which a censored row would count as an event."""
+    if y is None or is_pair(y) or getattr(y, "name", None) == HAZARD:
+        return
+    times = np.asarray(y)
+    if times.dtype.kind in "iuf" and occurred(times).all() and not np.isin(times, (0, 1)).all():
+        raise RulePruneError(
+            "the times do not tell which rows are censored. Give y as two columns, the event and "
+            "the time (--target and --event); if no row is censored, the events are all 1."
+        )
+
+
 def _signs(events: pd.Series) -> Floats | None:
     """Return 1 for an event and -1 for a censored row; None for a column of anything else."""
     codes, values = pd.factorize(events)

@@ -234,7 +234,9 @@ class Survival(Regression):
         self, rules: PackedLike, data: DatasetLike, match: Matching, used: Any
     ) -> Counts:
         """Count each rule's rows, and take their share of events."""
-        return replace(super().count_rules(rules, data, match, used), spreads=None)
+        counts = super().count_rules(rules, data, match, used)
+        # Sums about the mean leave noise, by which all of a rule's rows would print as 99.9%.
+        return replace(counts, means=abs(np.round(np.asarray(counts.means), 12)), spreads=None)
 
 
 class Items(Task):

@@ -6,7 +6,7 @@ Every command's options come from here, so heavy libraries are imported only whe
 import re
 import sys
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, overload
 
@@ -236,17 +236,18 @@ class Inputs:
         if (address := address_in(table_path)) and suffix_of(rules_path) == ".sql":
             self.dialect = self.dialect or re.split("[+:]", address)[0]
         rules, is_scan = self._open_rules(rules_path), self.scans(table_path)
-        with about(table_path):
-            table: Any = self._open_scan(table_path) if is_scan else self.table_file(table_path)
-            target = self._target(table, rules, gaps)
-        if not isinstance(rules, RuleSet):
-            if is_scan:
-                with about(table_path):
-                    rules = self._with_scan(rules, table, target, gaps)
-            else:
-                rules = self._with_table(rules, table, target, training, gaps)
-        with about(table_path):
-            rows = self._rows(table, rules, target, gaps)
+        with _pointing_to_baskets(rules, rules_path, table_path):
+            with about(table_path):
+                table: Any = self._open_scan(table_path) if is_scan else self.table_file(table_path)
+                target = self._target(table, rules, gaps)
+            if not isinstance(rules, RuleSet):
+                if is_scan:
+                    with about(table_path):
+                        rules = self._with_scan(rules, table, target, gaps)
+                else:
+                    rules = self._with_table(rules, table, target, training, gaps)
+            with about(table_path):
+                rows = self._rows(table, rules, target, gaps)
         if _prints_counts(rules) and is_scan and training:
             warn(f"{rules_path}: the counts that the file prints are not verified on a scan.")
         elif _prints_counts(rules) and not is_scan and _can_verify(rules, rows[0]):
@@ -442,7 +443,7 @@ class Inputs:
     ) -> tuple["pd.DataFrame", Any]:
         """Return the attributes, with any column of weights, and the target."""
         from ruleprune.core.scan import target_need
-        from ruleprune.core.survival import signed_times
+        from ruleprune.core.survival import require_events, signed_times
         from ruleprune.io.tables import split_target
 
         needs = dict(needs) | {self.sample_weight: "number", target: target_need(task)}
@@ -453,6 +454,8 @@ class Inputs:
         if self.event:
             X, events = split_target(X, self.event)
             y = signed_times(events.to_frame().assign(**{target: y}))
+        elif task == "survival":
+            require_events(y)
         return X, y
 
     def _task_of(self, file: "RuleFile") -> str | None:
@@ -514,6 +517,24 @@ def about(path: FilePath) -> Iterator[None]:
         raise
     except RulePruneError as error:
         raise InputError(str(error), path) from error
+
+
+@contextmanager
+def _pointing_to_baskets(rules: Any, path: FilePath, baskets: FilePath) -> Iterator[None]:
+    """Where association rules are why a table could not be read, name the command for them."""
+    try:
+        yield
+    except RulePruneError:
+        if getattr(rules, "format", None) in ("arules", "mlxtend"):
+            with suppress(RulePruneError):
+                rules = rules.rule_set()
+        if not hasattr(rules, "schema") or rules.schema.task.has_target:
+            raise
+        raise InputError(
+            "holds association rules, which take baskets and no table. "
+            f"Run: ruleprune baskets {baskets} --rules {path}",
+            path,
+        ) from None
 
 
 def _names(table: Any) -> Sequence[str]:

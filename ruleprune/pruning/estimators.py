@@ -12,7 +12,7 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table
 from ruleprune.core.ruleset import RuleSet, packed, replaced, with_positive
 from ruleprune.core.schema import with_exposure
-from ruleprune.core.survival import AT_RISK, HAZARD, signed_times
+from ruleprune.core.survival import AT_RISK, HAZARD, require_events, signed_times
 from ruleprune.core.task import SURVIVAL
 from ruleprune.engine.arrays import Floats
 from ruleprune.errors import RulePruneError, suggestion, warn
@@ -323,6 +323,7 @@ class PrunedSurvival(PrunedEstimator):
         """Find `rules_`; `sample_weight` is a number a row, or a column's name."""
         if not isinstance(self.source, RuleSet | None):
             raise RulePruneError("for survival, source takes rules. Give a fitted model to prune.")
+        require_events(y)
         frame, times, weights = self._training_rows(X, signed_times(y), sample_weight)
         data = Dataset.for_regression(frame, times.rename(HAZARD), weights, SURVIVAL)
         self.rules_ = self._pruned(data, Options.among(vars(self)))

@@ -11,6 +11,7 @@ from ruleprune.core.dataset import Dataset
 from ruleprune.core.frames import Labels, Table, as_frame, row_numbers
 from ruleprune.core.ruleset import RuleSet, packed, replaced, with_positive
 from ruleprune.core.scan import AnyDataset, ChunkedDataset, labelled_dataset
+from ruleprune.core.survival import require_events
 from ruleprune.engine.arrays import reduce_segments
 from ruleprune.errors import RulePruneError, check_count, listing, warn
 from ruleprune.metrics.classes import Costs
@@ -267,6 +268,8 @@ def prune(
         )
     data = None
     if X is not None or y is not None:
+        if packed(rules).policy.baseline is not None:
+            require_events(y)
         X, options = with_exposure_column(X, options)
         rules = _with_target_name(rules, getattr(y, "name", None))
         data = labelled_dataset(rules.schema, X, y, sample_weight).with_values(

@@ -229,3 +229,17 @@ def test_items_that_begin_alike_are_not_taken_for_classes(tmp_path, text):
     (tmp_path / "r.csv").write_text(text)
     found = rp.read_rules(tmp_path / "r.csv")
     assert (found.schema.task, len(found)) == ("items", 2)
+
+
+def test_covering_ends_when_no_rule_is_left(rules):
+    assert len(rp.prune(rules, BASKETS, steps=[rp.MinSupport(999)], max_rules=3).rules) == 0
+
+
+@pytest.mark.parametrize("name", ["r.json", "r.csv"])
+def test_other_commands_point_to_the_one_for_baskets(rules, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    rp.write_rules(rules, name)
+    (tmp_path / "b.csv").write_text("bun,jam\nmilk\nbun,jam,milk\n")
+    result = CliRunner().invoke(app, f"prune {name} b.csv")
+    assert result.exit_code == 1
+    assert f"ruleprune baskets b.csv --rules {name}" in result.output

@@ -168,6 +168,7 @@ def test_a_fitted_model_is_pruned(module, name, settings):
     [
         (lambda y: y["died"].astype(int), {}, "needs the times too"),
         (lambda y: y.assign(died=y["died"] + 1), {}, "1 or True where the event occurred"),
+        (lambda y: y["months"], {}, "which rows are censored"),
         (lambda y: y.assign(died=False), {}, "every row is censored"),
         (lambda y: y.assign(months=y["months"] - 50), {}, "time is negative in row"),
         (lambda y: y.assign(months=y["months"].shift()), {}, "missing in row 1"),
@@ -307,3 +308,20 @@ def test_stability_and_sweeps_take_survival_rules():
     assert swept.table["concordance"].max() == pytest.approx(
         rp.evaluate(found.rules, X, y).concordance
     )
+
+
+def test_times_alone_are_refused_and_rows_that_all_have_the_event_are_not(tmp_path):
+    X, y = patients(200)
+    with pytest.raises(RulePruneError, match="which rows are censored"):
+        rp.prune(by_hand(OLD), X, y["months"])
+    X.join(y).assign(died=1).to_csv(table := tmp_path / "rows.csv", index=False)
+    words = ["induce", str(table), "--target", "months", "--task", "survival", "--max-rules", "1"]
+    assert "which rows are censored" in CliRunner().invoke(app, words).output
+    assert "100% with the event" in CliRunner().invoke(app, [*words, "--event", "died"]).output
+
+
+def test_a_rule_whose_rows_all_have_the_event_says_so():
+    for seed in range(5):
+        X, y = patients(200, seed)
+        y["died"] |= X["age"] > 60
+        assert "; 100% with the event" in repr(by_hand(OLD).with_stats(X, y))

@@ -64,7 +64,7 @@ class CoverBaskets(BuiltInStep):
         if self.max_rules is None:
             least = max(_WORTH_A_RULE * bounds.max(initial=0), 1)
         preference = np.lexsort((rules.lengths, -rules.measure("confidence")))
-        while len(chosen) < most:
+        while len(chosen) < min(most, len(rules)):
             likely = np.argpartition(-bounds, min(_TRIED_FIRST, len(rules) - 1))[:_TRIED_FIRST]
             bounds[likely] = baskets.count(_taken(itemsets, likely), uncovered)
             rivals = np.flatnonzero(bounds >= max(bounds[likely].max(), least))
