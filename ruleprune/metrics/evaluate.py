@@ -22,6 +22,7 @@ from ruleprune.core.ruleset import (
     require_rule_set,
 )
 from ruleprune.core.scan import AnyDataset, ChunkedDataset, Scan, added, labelled_dataset, passes
+from ruleprune.core.survival import require_events
 from ruleprune.engine.arrays import Totals, totals_by
 from ruleprune.engine.evidence import CONFLICT, NO_RULE
 from ruleprune.errors import RulePruneError
@@ -91,15 +92,16 @@ def evaluate(
         if baseline is None:
             baseline = getattr(rules, "fitted", None) or getattr(rules, "baseline", None)
         aim = getattr(getattr(rules, "frontier", None), "attrs", {}).get("metric", "")
-        metric = (
-            aim
-            if metric is None and aim.partition(":")[0] in ("poisson", "gamma", "tweedie")
-            else metric
-        )
         rules = rules.rules
+        is_deviance = aim.partition(":")[0] in ("poisson", "gamma", "tweedie")
+        # Survival rules are searched by a Poisson deviance, but not judged by one.
+        if metric is None and is_deviance and packed(rules).policy.baseline is None:
+            metric = aim
     require_rule_set(rules, "evaluate", numbers=True)
     if any(each is not None for each in (costs, value, positive)):
         require_classes(rules, "evaluating by costs, value or positive")
+    if packed(rules).policy.baseline is not None:
+        require_events(y)
     data = labelled_dataset(rules.schema, X, y, sample_weight).with_values(value, X, sample_weight)
     label = positive_position(rules, positive, data.classes)
     if label is None and value is not None:

@@ -312,8 +312,9 @@ def test_stability_and_sweeps_take_survival_rules():
 
 def test_times_alone_are_refused_and_rows_that_all_have_the_event_are_not(tmp_path):
     X, y = patients(200)
-    with pytest.raises(RulePruneError, match="which rows are censored"):
-        rp.prune(by_hand(OLD), X, y["months"])
+    for function in (rp.prune, rp.evaluate):
+        with pytest.raises(RulePruneError, match="which rows are censored"):
+            function(by_hand(OLD), X, y["months"])
     X.join(y).assign(died=1).to_csv(table := tmp_path / "rows.csv", index=False)
     words = ["induce", str(table), "--target", "months", "--task", "survival", "--max-rules", "1"]
     assert "which rows are censored" in CliRunner().invoke(app, words).output
