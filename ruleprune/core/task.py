@@ -236,7 +236,8 @@ class Survival(Regression):
         """Count each rule's rows, and take their share of events."""
         counts = super().count_rules(rules, data, match, used)
         # Sums about the mean leave noise, by which all of a rule's rows would print as 99.9%.
-        return replace(counts, means=abs(np.round(np.asarray(counts.means), 12)), spreads=None)
+        shares = np.abs(np.asarray(counts.means, np.float64).round(12))
+        return replace(counts, means=shares, spreads=None)
 
 
 class Items(Task):
