@@ -13,7 +13,7 @@ from ruleprune.core.packed import Printed
 from ruleprune.core.policies import Sum
 from ruleprune.core.ruleset import RuleSet, decide, packed, replaced
 from ruleprune.core.scan import ChunkedDataset, Scan
-from ruleprune.core.schema import Schema, with_exposure
+from ruleprune.core.schema import Attribute, Schema, with_exposure
 from ruleprune.core.survival import HAZARD, is_pair, signed_times
 from ruleprune.core.task import SURVIVAL
 from ruleprune.engine.arrays import Floats, Ints
@@ -40,6 +40,7 @@ class FittedModel:
     columns: list[Any]
     takes_frames: bool
     class_weights: Floats | None = None  # Under these it decides by its probabilities.
+    exposure: Attribute | None = None  # It predicts a rate for each unit of this.
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -57,7 +58,8 @@ class FittedModel:
     def decisions(self, data: Dataset) -> Any:
         """Return the position of each row's predicted class, or its number."""
         if not self.classes:
-            return self._predictions(self._frame(data))
+            exposure = 1 if self.exposure is None else data.column(self.exposure)
+            return self._predictions(self._frame(data)) * exposure
         if self.class_weights is not None:
             return (self.predict_proba(data) * self.class_weights).argmax(axis=1)
         return self._positions(self._ask("predict", self._frame(data)).ravel())
@@ -65,6 +67,15 @@ class FittedModel:
     def numbers(self, data: Dataset) -> Floats:
         """Return what the `teacher` says of real rows."""
         return self._predictions(self._frame(data))
+
+    def exposed_like(self, rules: RuleSet, data: Dataset) -> "FittedModel":
+        """Multiply by the exposure of the rules that follow this model, if it predicts a rate."""
+        if rules.exposure is None:
+            return self
+        data = data.under(rules.schema)
+        data = data.take(np.asarray(data.exposure) > 0)
+        is_rate = is_per_unit(self.numbers(data), data)
+        return replace(self, exposure=rules.schema[rules.exposure]) if is_rate else self
 
     def _frame(self, data: Dataset) -> pd.DataFrame:
         return data.with_hidden_columns().X[[str(name) for name in self.columns]]

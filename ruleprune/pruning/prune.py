@@ -378,7 +378,10 @@ def prune_with(
         if runs_recipe and is_sampled and not options.given & {"keep_policy", "monotone", "linear"}:
             kept = with_cox_ratios(kept, table)
         kept = with_baseline(kept, table)  # For the rules that are left, and on every row.
-    if recipe.model is not None:  # There were no rules before, so there is nothing to compare with.
+    fitted = recipe.model
+    if fitted and isinstance(table, Dataset) and options.exposure != _EXPOSURE:
+        fitted = fitted.exposed_like(kept, table)
+    if fitted:  # There were no rules before, so there is nothing to compare with.
         log.steps[[f"{rules.schema.task.metric}_before", "predictions_changed"]] = np.nan
     lost = _lost_classes(rules, kept, None if recipe.model else runner.sums)
     is_moved = rows is not None and choice.frontier is not None and not options.keep_policy
@@ -396,7 +399,7 @@ def prune_with(
         alert_frontier=choice.alert_frontier,
         costs=options.costs,
         model=recipe.model and recipe.model.model,
-        fitted=recipe.model,
+        fitted=fitted,
         options=_described(recipe.options, steps, context.pinned.tolist(), forbidden),
         _sets=choice.sets,
         _lost=lost,
