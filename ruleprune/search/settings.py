@@ -57,7 +57,7 @@ class Settings:
     pool_penalty: float = 0.6  # to fit the noise. So their weights and conditions cost less,
     pool_penalty_a_row: float = 0.0002  # or this much a row if that is more.
     list_size_factor: float = 1.8  # A list's later rules matter less than they gain.
-    penalty_share: float = 0.15  # A condition costs this share of what a further rule gains,
+    penalty_share: float = 0.17  # A condition costs this share of what a further rule gains,
     most_penalty: float = 0.15  # but at most this times √n,
     least_penalty: float = 0.055  # and at least this times √n,
     penalty_ceiling: float = 2.5  # or this if that is less.
