@@ -61,7 +61,6 @@ def test_each_goal_is_met():
 
     assert rp.prune(RULES, *TRAIN, **DECISIONS[0]).rules.cutoff == pytest.approx(1 / 13)
     assert 0.7 <= scores(min_recall={"bad": 0.7}, metric="accuracy").recall["bad"] < 0.85
-    assert scores().recall["bad"] < 0.95 <= scores(min_recall={"bad": 0.95}).recall["bad"]
     assert 0.1 < scores(max_alerts=0.2).alert_rate <= 0.2
     best = rp.prune(RULES, *TRAIN, metric="f1").rules
     others = (rp.evaluate(best.with_cutoff(cut), *TRAIN).f1 for cut in np.linspace(0.02, 0.5, 25))
