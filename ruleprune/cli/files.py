@@ -7,7 +7,7 @@ import typer
 
 from ruleprune.cli.options import AsJson, LikeFile, RowsFile, RulesFile, TrainingFile, reading
 from ruleprune.cli.output import check_outputs, describe, print_json, write_table
-from ruleprune.errors import RulePruneError, suggestion, warn
+from ruleprune.errors import RulePruneError, suggestion
 from ruleprune.io.load import Inputs, about, split_commas
 
 
@@ -123,6 +123,7 @@ def predict(
     import pandas as pd
 
     from ruleprune.io.spreadsheet import csv_text
+    from ruleprune.io.tables.header import misaligned
 
     check_outputs(output)
     if fixed and not clear:
@@ -137,11 +138,8 @@ def predict(
         return
     rules, X = inputs.rules_and_rows(rules_file, table)
     file = inputs.table_file(table)
-    if file.first_empty_row is not None:
-        warn(
-            f"Row {file.first_empty_row + 1} has only empty cells and is left out, so the later "
-            "predictions do not line up with the file's rows. Delete it, or use --keep."
-        )
+    if file.first_empty_row is not None and not kept:
+        raise misaligned(file.first_empty_row, table)
     if clear:
         rows = rules.explain(X, clear=True, positive=inputs.positive, fixed=split_commas(fixed))
     else:

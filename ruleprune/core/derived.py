@@ -12,7 +12,13 @@ import pandas as pd
 import pyarrow as pa
 from sqlglot import exp
 
-from ruleprune.core.expressions import expression_tree, readings, sql_faults, with_columns
+from ruleprune.core.expressions import (
+    expression_tree,
+    readings,
+    sql_faults,
+    unrounded,
+    with_columns,
+)
 from ruleprune.core.frames import as_arrow
 from ruleprune.errors import RulePruneError
 
@@ -68,7 +74,10 @@ def _computed(
     import duckdb
 
     places = {key: f"c{at}" for at, key in enumerate(columns)}
-    tree = with_columns(expression_tree(expression), lambda key: exp.column(places[key]))
+    tree = expression_tree(expression)
+    if in_days:  # A difference of times cannot be rounded, and need not be.
+        tree = unrounded(tree)
+    tree = with_columns(tree, lambda key: exp.column(places[key]))
     with sql_faults():
         query = f"SELECT {tree.sql('duckdb', copy=False)} AS v FROM cells"
     try:

@@ -23,6 +23,8 @@ from ruleprune.errors import LimitError, RulePruneError
 Tree = Any
 
 MAX_DEPTH = 100
+# A sheet's sum is rounded to so many before it meets a threshold: 300.10 - 100.10 is then 200.
+SUM_DECIMALS = 8
 
 # AGREED(a, b, ...) holds the readings of SQL whose database is not known. It has their value
 # where they have the same, and is an error elsewhere.
@@ -257,9 +259,15 @@ def first_reading(expression: str | None) -> str | None:
     return expression and readings(expression)[0]
 
 
+def unrounded(tree: Tree) -> Tree:
+    """Return a sum without its rounding to `SUM_DECIMALS`, and any other tree as it is."""
+    is_rounded = tree.name == "ROUND" and tree.expressions[1:] == [exp.Literal.number(SUM_DECIMALS)]
+    return tree.expressions[0] if is_rounded else tree
+
+
 def without_guards(expression: str) -> str:
-    """Return an expression for a language in which a division by zero is null anyway."""
-    tree = expression_tree(readings(expression)[0]).copy()
+    """Return an expression for a language with decimals, in which a division by zero is null."""
+    tree = unrounded(expression_tree(readings(expression)[0])).copy()
     for divisor in [each.expression for each in tree.find_all(exp.Div)]:
         if divisor.name == "NULLIF" and divisor.expressions[1:] == [exp.Literal.number(0)]:
             divisor.replace(exp.Paren(this=divisor.expressions[0]))

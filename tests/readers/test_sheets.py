@@ -290,6 +290,48 @@ def test_rounding_raises_no_alert_without_a_table(condition, tmp_path):
     assert rp.read_rules(path).predict(rows).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("has_table", [True, False])
+def test_a_sum_meets_its_threshold_as_on_paper(has_table, tmp_path):
+    rows = pd.DataFrame({"a": [300.1, 300.11, 256.03, 256.02], "b": [100.1, 100.1, 56.03, 56.03]})
+    assert (rows.a - rows.b != 200).all()
+    data, typed = rows if has_table else None, tmp_path / "typed.txt"
+    for test, expected in {"a - b > 200": [0, 1, 0, 0], "a - b >= 200": [1, 1, 1, 0]}.items():
+        typed.write_text(f"IF {test} THEN 1\nELSE 0")
+        assert rp.read_rules(typed, data=data).predict(rows).tolist() == expected
+        book = book_of(test, tmp_path, data=data)
+        assert book.predict(rows).tolist() == expected
+        rp.write_rules(book, path := tmp_path / "book.py", output="class")
+        assert list(map(runpy.run_path(str(path))["predict"], rows.to_dict("records"))) == expected
+        rp.write_rules(book, path := tmp_path / "book.dmn")
+        assert ">a - b<" in path.read_text()
+
+
+def test_a_difference_of_times_is_in_days_without_a_table(tmp_path):
+    rows = pd.DataFrame({"a": pd.to_datetime(["2025-01-03 01:00", "2025-01-02 23:00"])})
+    rows["b"] = pd.Timestamp("2025-01-01")
+    assert book_of("a - b > 2", tmp_path).predict(rows).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("has_table", [True, False])
+def test_times_of_day_are_compared_on_the_clock(has_table, tmp_path):
+    rows = pd.DataFrame({"tm": ["9:05", "22:00:00", "22:01", "09:30", None]})
+    data = rows if has_table else None
+    for test, expected in {
+        "tm > '22:00'": [0, 0, 1, 0, 0],
+        "tm BETWEEN '9:10' AND '22:00'": [0, 1, 0, 1, 0],
+    }.items():
+        book = book_of(test, tmp_path, data=data)
+        assert book.predict(rows).tolist() == expected
+        rp.write_rules(book, path := tmp_path / "book.sql", output="class")
+        assert [
+            one for (one,) in duckdb.from_df(rows).select(path.read_text()).fetchall()
+        ] == expected
+    (path := tmp_path / "cells.csv").write_text("field,operator,value\ntm,after,22:00\n")
+    assert rp.read_rules(path, data=data).predict(rows).tolist() == [0, 0, 1, 0, 0]
+    with pytest.raises(InputError, match="without an order"):
+        book_of("tm > '22:00'", tmp_path, data=pd.DataFrame({"tm": ["9:05 PM"]}))
+
+
 def test_decimals_add_up_in_sqlite_too(tmp_path):
     rows = pd.DataFrame({"a": ["0.10", "0.11"], "b": "0.20", "c": "0.30"})
     book = book_of("a + b <> c", tmp_path, data=rows.map(Decimal))

@@ -321,7 +321,14 @@ def test_a_book_takes_the_last_column_only_if_it_may_be_its_classes(scan, cells,
     assert rp.audit(rules, X, y).table["fired"].tolist() == [3]
 
 
-def test_a_row_of_empty_cells_among_rows_to_predict_is_reported():
+@pytest.mark.parametrize("flags", ["", "--scan"])
+def test_a_row_of_empty_cells_shifts_no_prediction(flags):
     rules_of("a > 1")
     Path("t.csv").write_text("a,b\n1,2\n,\n3,4\n")
-    assert "Row 2 has only empty" in CliRunner().invoke(app, "predict rules.txt t.csv").stderr
+    command = f"predict rules.txt t.csv -o out.csv {flags}"
+    refused = CliRunner().invoke(app, command)
+    assert "row 2 has only empty" in f"{refused.stderr} {refused.exception}"
+    assert not Path("out.csv").exists()
+    assert CliRunner().invoke(app, f"{command} --keep b").exit_code == 0
+    Path("t.csv").write_text("a,b\n1,2\n3,4\n,\n")
+    assert CliRunner().invoke(app, command).exit_code == 0

@@ -107,6 +107,12 @@ TRUE_OF_THE_ROW = {
         *("s = 'ABÉ'", "s <> 'abe'", "s LIKE '[a-c]B%'", "LOG(n) > 6", "LOG(n, 10) < 3"),
         *("ISNULL(gap, 1) = 1", "DATEADD(mi, 40, sat) = sun", "s + 'x' = 'abé x'"),
         *("CONVERT(date, sat) = '20250301'", "CHARINDEX('B', s) = 2", "DATEPART(wk, sun) = 10"),
+        *(
+            "POWER(n, 2) / 1000 = 998",
+            "ISNULL(NULLIF(n, 999), 0.5) = 0",
+            "ISNULL(n, 0.0) / 2 = 499",
+        ),
+        f"LEN(CAST(s + '{'x' * 40}' AS VARCHAR)) = 30",
     ],
     "snowflake": [
         *("n / 100 = 9.99", "DAYOFWEEK(sun) = 0", "DATEDIFF(week, sat, sun) = 0", "x::int = 3"),
@@ -122,14 +128,17 @@ TRUE_OF_THE_ROW = {
         *("SAFE_DIVIDE(n, zero) IS NULL", "EXTRACT(DAYOFWEEK FROM sun) = 1", "DIV(n, 100) = 9"),
         *("TIMESTAMP_DIFF(sun, sat, HOUR) = 0", "DATE_DIFF(DATE(sun), DATE(sat), WEEK) = 1"),
         *("CAST(x AS INT64) = 3", "LOG(n, 10) < 3", "REGEXP_CONTAINS(s, r'^A\\w')", 's <> "s"'),
+        "TRIM(CONCAT('\u2003', s)) = 'Abé'",
     ],
     "spark": [
         *("dayofweek(sun) = 1", "weekday(sat) = 5", "datediff(sun, sat) = 1", "n DIV 100 = 9"),
         *("CAST(x AS INT) = 2", "greatest(x, gap) = 2.5", "s RLIKE 'b'", "n / zero IS NULL"),
+        *("sqrt(-x) > 1", "timestampdiff(MONTH, TIMESTAMP '2024-12-31 23:59:00', sat) = 1"),
     ],
     "oracle": [
         *("MOD(n, zero) = 999", "NVL(gap, 1) = 1", "sun - sat < 0.03", "s || NULL = s"),
         *("TRUNC(sun) = DATE '2025-03-02'", "SUBSTR(s, 9) IS NULL", "CAST(x AS INTEGER) = 3"),
+        *("REPLACE(s, ' ', '') = 'Abé'", "REPLACE(s, '', 'x') = s", "CAST(sat AS DATE) = sat"),
     ],
 }
 
@@ -179,6 +188,10 @@ def test_no_dialect_is_needed_where_they_agree(condition, tmp_path):
         ("mysql", "sun - sat > 1", "take the dates for numbers"),
         ("sqlite", "CAST(sat AS DATE) = '2025-03-01'", "SQLite"),
         ("tsql", "sat > GETDATE()", "from run to run"),
+        ("tsql", "POWER(2.5, 3) > x", "type of its base"),
+        ("bigquery", "DATE_DIFF(sun, sat, DAY) = 1", "Write TIMESTAMP_DIFF"),
+        ("snowflake", r"s LIKE 'a\\_'", "Name one with ESCAPE"),
+        ("spark", "split_part(s, '', 1) = 'A'", "separator may be empty"),
         ("oracle", "soundex(s) = 'A'", r"SOUNDEX\(s\)"),
     ],
 )
@@ -246,6 +259,17 @@ def test_size_grows_with_the_rule_or_stops_at_a_limit(tmp_path):
         book_of([" + ".join(["x"] * 1500) + " > 1"], tmp_path)
     with pytest.raises(rp.RulePruneError, match="limit of 5,000"):
         book_of(["ln(" * 30 + "x" + ")" * 30 + " > 1"], tmp_path)
+
+
+def test_sql_server_gets_no_more_nested_cases_than_it_takes(tmp_path):
+    nested = "CASE WHEN n > 1 THEN 2 ELSE " * 10 + "x" + " END" * 10
+    with pytest.raises(rp.RulePruneError, match="limit of 10 CASEs"):
+        rp.write_rules(book_of([f"{nested} > 1"], tmp_path), tmp_path / "o.sql", dialect="tsql")
+
+
+def test_a_rounded_sum_selects_the_same_rows(engine, tmp_path):
+    rows = pd.DataFrame({"a": [300.1, 300.11], "b": 100.1})
+    assert runners.in_engine(engine, book_of(["a - b > 200"], tmp_path), rows, tmp_path) == [0, 1]
 
 
 @pytest.mark.parametrize("suffix", ["txt", "csv"])

@@ -1,7 +1,8 @@
 """A rule set as one SQL expression, whose value is the prediction."""
 
+import re
 from collections.abc import Hashable, Sequence
-from itertools import count
+from itertools import accumulate, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,10 @@ SUFFIXES = (".sql",)
 MAX_CHARACTERS = 200_000_000
 _LARGEST_EXPONENT = 700  # PostgreSQL fails where EXP leaves the range of a float.
 _INVERSE_LINKS = {"identity": "{}", "log": "EXP{}", "logit": "(1e0 / (1 + EXP(-{})))"}
+_MOST_NESTED_CASES = 10  # In SQL Server.
+_CASES_AND_TEXT = re.compile(
+    r"'[^']*'|\[(?:[^\]]|\]\])*\]|--.*|/\*.*?\*/|\bCASE\b|\bEND\b", re.IGNORECASE
+)
 _PLUS = "\n      + "
 
 
@@ -51,7 +56,10 @@ def dump(
     """Return an expression on a table's columns that is NULL where the set abstains."""
     _check_names(rules.schema.columns_of(rules.attributes))
     export = Export(Output(rules, output, positive), dialect)
-    return f"{export.heading()}{export.expression()}\n"
+    expression = export.expression()
+    if find_dialect(dialect).name == "tsql":
+        _check_nesting(expression)
+    return f"{export.heading()}{expression}\n"
 
 
 class Export:
@@ -269,6 +277,15 @@ def _case(cases: list[Case], otherwise: str) -> str:
     for test, result, name in cases:
         lines += [f"  -- {name}"] * bool(name) + [f"  WHEN {test} THEN {result}"]
     return "\n".join(["CASE", *lines, f"  ELSE {otherwise}", "END"])
+
+
+def _check_nesting(sql: str) -> None:
+    steps = ({"CASE": 1, "END": -1}.get(word.upper(), 0) for word in _CASES_AND_TEXT.findall(sql))
+    if max(accumulate(steps), default=0) > _MOST_NESTED_CASES:
+        raise LimitError(
+            f"this SQL would pass SQL Server's limit of {_MOST_NESTED_CASES} CASEs within each "
+            "other. Put the deepest expression in a column of the table."
+        )
 
 
 def _check_names(names: tuple[str, ...]) -> None:

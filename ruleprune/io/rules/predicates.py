@@ -33,7 +33,7 @@ from ruleprune.core.values import is_number, plain
 from ruleprune.errors import InputError, LimitError, RulePruneError, suggestion
 from ruleprune.io.sql.dialects import DIALECTS, DUCKDB, PLAIN, Dialect, find_dialect
 from ruleprune.io.sql.reading import MOMENT, SIGNS, Reader, mark_units, without_lists
-from ruleprune.io.sql.terms import DATES, NUMBERS, Kinds, Term, kind_of_cells
+from ruleprune.io.sql.terms import DATES, NUMBERS, Kinds, Term, call, constant, kind_of_cells
 from ruleprune.io.sql.writing import Writer
 
 UNNAMED = "unnamed"  # The dialect of a query that may be from any database.
@@ -44,6 +44,7 @@ _DATE_SIGNS = {exp.Sub: "-", exp.Div: "/"}
 _OF_KINDS = dict.fromkeys(NUMBERS, "number") | dict.fromkeys(DATES, "date")
 # On these, databases disagree for most rows. On the rest, only the rows can tell.
 _SURELY_DIFFERS = re.compile(r"(?i)\blog\(|week|\bd[o]?w\b| / \d+(?![\d.e])")
+_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?")
 _SAMPLE_ROWS = 1000
 _OPERATIONS = exp.Add, exp.Sub, exp.Mul, exp.Div
 _NUMERIC = *_OPERATIONS, exp.Neg, exp.Paren, exp.Column, exp.Identifier, exp.Literal
@@ -58,7 +59,7 @@ def _candidates(dialect: str | None) -> list[Dialect]:
         return [named]
     # How text and constants are held is up to a column's type, and no matter of the dialect.
     alike: dict[str, Any] = {"folding": "", "empty_is_null": False, "dates_are_text": False}
-    alike["quotient_digits"] = 0
+    alike |= {"quotient_digits": 0, "has_nan": False}
     return [PLAIN, *(each._replace(has_decimals=True, **alike) for each in DIALECTS.values())]
 
 
@@ -148,6 +149,8 @@ class Translator:
         if key not in self._known:  # Books repeat their tests.
             if self._compares_rounded_numbers(node):
                 self._known[key] = self._predicate(node, _beyond_rounding(node, self._kinds))
+            elif on_the_clock := self._on_the_clock(node):
+                self._known[key] = self._predicate(node, on_the_clock)
             else:
                 self._known[key] = self._test(node) or self._predicate(node)
         return self._known[key]
@@ -173,6 +176,34 @@ class Translator:
             return kinds <= set(NUMBERS) and kinds != {"integer"}
         # Without a table, opened + 30 < closed may well be of dates.
         return bool(node.find(exp.Mul, exp.Div)) or has_fraction or len(columns) > 2
+
+    def _is_sum_of_fractions(self, operand: Tree, term: Term, values: list[Any]) -> bool:
+        """Tell whether a sheet has a threshold on a sum in which floats leave an error."""
+        if self._dialects != [PLAIN] or term.kind == "integer" or operand.find(exp.Div):
+            return False
+        if not (operand.find(exp.Add, exp.Sub) and all(map(_is_arithmetic, operand.walk()))):
+            return False
+        kinds = {self._kinds.get(each.name) for each in operand.find_all(exp.Column)}
+        are_short = all(round(each, expressions.SUM_DECIMALS) == each for each in values)
+        return are_short and kinds <= {*NUMBERS, None}
+
+    def _on_the_clock(self, node: Tree) -> Tree | None:
+        """Return what a sheet means by ``tm > '22:00'``, where as text 9:05 would be later."""
+        if self._dialects != [PLAIN] or not isinstance(node, _ORDERINGS):
+            return None
+        sides = [node.this.unnest(), node.expression.unnest()]
+        columns = [each.name for each in sides if isinstance(each, exp.Column)]
+        has_time = any(each.is_string and _CLOCK.fullmatch(each.name) for each in sides)
+        if not (has_time and columns and self._kinds.get(columns[0]) in ("text", None)):
+            return None
+        for word in self._words_in(columns[0]):
+            if not re.fullmatch(rf"{_CLOCK.pattern}(?:\.\d+)?", word):
+                raise InputError(
+                    f"{columns[0]!r} is compared with a time of day, but holds {word[:40]!r}. "
+                    "Write its cells as 21:05."
+                )
+        left, right = (expressions.parse_sql(_as_sortable_time(each)) for each in sides)
+        return type(node)(this=left, expression=right)
 
     def _terms(
         self, read: Callable[[Reader], Sequence[Term]], only_first: bool = False
@@ -256,6 +287,8 @@ class Translator:
         ):
             name, expression = column, None
         else:
+            if kind == "number" and self._is_sum_of_fractions(operand, terms[0], values):
+                terms = (call("ROUND", terms[0], constant(expressions.SUM_DECIMALS)),)
             name, expression = self._derived(operand, terms)
         if self._compared_as.setdefault(name, kind) != kind:
             return None
@@ -416,6 +449,14 @@ def _beyond_rounding(comparison: Tree, kinds: Kinds) -> Tree:
         ">=": f"{difference} >= -{slack}",
     }
     return expressions.parse_sql(tests[SIGNS[type(comparison)]], "duckdb")
+
+
+def _as_sortable_time(time: Tree) -> str:
+    """Spell a time of day as 09:05:00, which sorts as text."""
+    if time.is_string:
+        return f"'{(time.name + ':00' * (time.name.count(':') == 1)).zfill(8)}'"
+    text = f"CAST({time.sql('duckdb')} AS TEXT)"
+    return f"left(CASE WHEN {text} LIKE '_:%' THEN '0' ELSE '' END || {text} || ':00', 8)"
 
 
 def _guards_its_divisors(tree: Tree) -> bool:

@@ -21,7 +21,9 @@ from ruleprune.errors import InputError, RulePruneError, suggestion, warn
 from ruleprune.files import FilePath, replacing
 from ruleprune.io.scans import scan
 from ruleprune.io.scans.frames import as_stored
+from ruleprune.io.scans.text import TextPart
 from ruleprune.io.spreadsheet import csv_text
+from ruleprune.io.tables.header import misaligned
 
 
 def predict_to(
@@ -86,6 +88,9 @@ def predict_to(
     with replacing(path) as scratch:
         n_rows = sum((_to_parquet if suffix == ".parquet" else _to_csv)(chunks, scratch, suffix))
         require_rows(n_rows)
+        for part in table.parts if row_numbers and not kept else ():
+            if isinstance(part, TextPart) and part.empty_rows:
+                raise misaligned(min(part.empty_rows), part.path)
     return n_rows
 
 

@@ -42,6 +42,7 @@ class TextPart:
     options: Options
     layout: Layout
     surveys: dict[str, Survey] = field(default_factory=dict)  # Of all the scan's files.
+    empty_rows: set[int] = field(default_factory=set)  # Some that were dropped among the others.
 
     @classmethod
     def of(cls, path: Path, constants: dict[str, Any], options: Options) -> Self:
@@ -87,13 +88,19 @@ class TextPart:
 
     def _blocks(self) -> Iterator[RawTable]:
         """Yield blocks of which the last is long enough to hold any totals, and rows above them."""
-        held, n_before = None, 0
+        held, n_before, n_rows, n_filled = None, 0, 0, 0
         with _opened(self.path, self.options) as file:
             texts = iter(lambda: file.read(BLOCK_CHARACTERS) + file.readline(), "")
             texts = chain([next(texts, "").removeprefix("\ufeff")], texts)
             for text in in_whole_rows(texts, self.layout.separator):
                 refuse_zero_bytes(text)
-                block = filled_rows(self.layout.cells(text, n_before))
+                block = self.layout.cells(text, n_before)
+                n_new, block = len(block.columns[0]), filled_rows(block)
+                if n_rows > n_filled and len(block.columns[0]):  # The last block ended in one.
+                    self.empty_rows.add(n_filled)
+                elif block.first_empty_row is not None:
+                    self.empty_rows.add(n_rows + block.first_empty_row)
+                n_rows, n_filled = n_rows + n_new, n_filled + len(block.columns[0])
                 n_before += text.count("\n")
                 if held and min(len(held.columns[0]), len(block.columns[0])) <= MOST_TOTALS + 1:
                     block = _joined(held, block)

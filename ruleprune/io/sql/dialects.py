@@ -28,6 +28,7 @@ class Dialect(NamedTuple):
     empty_is_null: bool = False
     dates_are_text: bool = False
     quotes: str = '""'
+    has_nan: bool = False  # sqrt(-1) is greater than any number, though 1 / 0 is unknown.
 
 
 DUCKDB = Dialect("duckdb", "DuckDB", has_infinity=True)
@@ -51,7 +52,7 @@ DIALECTS = {
         Dialect("tsql", "SQL Server", True, has_truths=False, folding="lower(s)", quotes="[]"),
         Dialect("snowflake", "Snowflake", quotient_digits=6),
         Dialect("bigquery", "BigQuery", has_decimals=False, escape="\\", quotes="``"),
-        Dialect("spark", "Spark", escape="\\", quotes="``"),
+        Dialect("spark", "Spark", escape="\\", quotes="``", has_nan=True),
         Dialect("oracle", "Oracle", has_truths=False, empty_is_null=True),
     )
 }
@@ -138,6 +139,9 @@ def _reserved(dialect: str) -> set[str]:
     return words.union(listed, _RESERVED["all"].split(), _RESERVED.get(dialect, "").split())
 
 
+SPACES = " \xa0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u202f\u205f\u3000"
+_WHITE_SPACE = SPACES + "\t\n\v\f\r\x85\u2028\u2029"
+
 # Each function that is read: how it is called, what that means in DuckDB, and who has it.
 # The letters tell what an argument must be: a, b and c anything; x and y numbers; s, t and r text;
 # f and g text as it is compared; d and e dates; u a unit of time; i an interval; k a condition;
@@ -184,7 +188,7 @@ FUNCTIONS = [
     # Gaps and choices.
     ("ifnull(a, b)", "coalesce(a, b)", "all but postgres tsql oracle"),
     ("nvl(a, b)", "coalesce(a, b)", "mysql snowflake spark oracle plain"),
-    ("isnull(a, b)", "coalesce(a, b)", "tsql"),
+    ("isnull(a, b)", "in_type_of_first", "tsql"),
     ("isnull(a)", "a IS NULL", "mysql spark"),
     ("nvl2(a, b, c)", "CASE WHEN a IS NULL THEN c ELSE b END", "snowflake spark oracle"),
     ("zeroifnull(x)", "coalesce(x, 0)", "snowflake"),
@@ -208,7 +212,7 @@ FUNCTIONS = [
         row
         for name in ("trim", "ltrim", "rtrim")
         for row in (
-            (f"{name}(s)", f"{name}(s, ' \t\n\r\xa0')", "bigquery"),
+            (f"{name}(s)", f"{name}(s, '{_WHITE_SPACE}')", "bigquery"),
             (f"{name}(s)", f"{name}(s, ' ')", "all but duckdb"),
             (f"{name}(s)", f"{name}(s, ' ')", "plain"),
             (f"{name}(s)", f"{name}(s)", "duckdb"),
@@ -225,6 +229,7 @@ FUNCTIONS = [
     *((f"{name}(s, x)", f"{name}(s, x)", "duckdb postgres") for name in ("left", "right")),
     *((f"{name}(s, n)", f"{name}(s, n)", "all but sqlite oracle") for name in ("left", "right")),
     ("to_char(s)", "CAST(s AS TEXT)", "oracle snowflake"),
+    ("replace(s, t, r)", "replace(s, coalesce(t, ''), coalesce(r, ''))", "oracle"),
     ("replace(s, t, r)", "replace(s, t, r)", "all"),
     ("reverse(s)", "reverse(s)", "all but sqlite oracle"),
     ("strpos(s, t)", "strpos(s, t)", "duckdb postgres bigquery"),
@@ -301,7 +306,7 @@ FUNCTIONS = [
     ("date_add(d, x)", "CAST(d AS DATE) + INTERVAL (x) DAY", "spark"),
     ("date_sub(d, x)", "CAST(d AS DATE) - INTERVAL (x) DAY", "spark"),
     ("add_months(d, x)", "CAST(d AS DATE) + INTERVAL (x) MONTH", "spark"),
-    # With a unit. `reading` has what these five mean.
+    # With a unit. `reading` has what these mean.
     ("extract(u, a)", "part", "all but sqlite tsql"),
     ("date_part(u, a)", "part", "duckdb postgres snowflake spark"),
     ("datepart(u, a)", "part", "duckdb tsql spark"),
@@ -309,7 +314,7 @@ FUNCTIONS = [
     ("datediff(u, d, e)", "boundaries", "duckdb tsql snowflake"),
     ("datediff_big(u, d, e)", "boundaries", "tsql"),
     ("timestampdiff(u, d, e)", "boundaries", "snowflake"),
-    ("date_diff(e, d, u)", "boundaries", "bigquery"),
+    ("date_diff(e, d, u)", "boundaries_of_days", "bigquery"),
     ("datetime_diff(e, d, u)", "boundaries", "bigquery"),
     ("timestamp_diff(e, d, u)", "whole_units", "bigquery"),
     ("timestampdiff(u, d, e)", "whole_units", "mysql spark"),

@@ -12,7 +12,7 @@ import pandas as pd
 from sqlglot import exp
 
 from ruleprune.core.expressions import FUNCTIONS as OF_DUCKDB
-from ruleprune.core.expressions import Tree, not_allowed, parse_sql, spelling
+from ruleprune.core.expressions import SUM_DECIMALS, Tree, not_allowed, parse_sql, spelling
 from ruleprune.errors import RulePruneError
 from ruleprune.io.sql.dialects import DUCKDB, FUNCTIONS, PARTS, UNITS, Dialect, is_among
 from ruleprune.io.sql.terms import (
@@ -279,17 +279,25 @@ class Reader:
 
     def _power(self, x: Term, y: Term) -> Term:
         is_natural = y.kind == "integer" and least_value(y) >= 0
-        if self._is("tsql") and x.kind != "float" and not is_natural:
-            raise UnsupportedError("POWER has the type of its base. Cast that to FLOAT.")
+        if self._is("tsql") and x.kind != "float":
+            if not is_natural or x.kind == "decimal":
+                raise UnsupportedError("POWER has the type of its base. Cast that to FLOAT.")
+            if x.kind == "integer":
+                return _whole(call("POWER", x, y))
         if is_natural and x.number == 10 and y.is_constant and int(y.text) < 19:
             return constant(10 ** int(y.text), "decimal")  # This keeps a decimal beside it exact.
-        if not (is_natural or self.dialect.has_infinity or least_value(x) > 0):
+        needs_no_guard = self.dialect.has_infinity or self.dialect.has_nan
+        if not (is_natural or needs_no_guard or least_value(x) > 0):
             test = "x > 0 OR (x = 0 AND y >= 0) OR (x < 0 AND y = floor(y))"
             x = self.expand(f"CASE WHEN {test} THEN x END", x=x, y=y)
         return call("POWER", x, y)
 
     def _rounded(self, x: Term, digits: Term | None = None) -> Term:
         x, places = self._numeric(x), 0 if digits is None else digits.number
+        if (
+            x.kind == "duration" and places == SUM_DECIMALS
+        ):  # The sum has turned out to be of times.
+            return x
         if self._is("duckdb") and digits:
             return call("ROUND", x, digits)
         if places is None or (places < 0 and self._is("sqlite")):
@@ -403,6 +411,12 @@ class Reader:
         *results, last = self._alike([*results, self.term(otherwise) if otherwise else NULL])
         return call("CASE", *(t for pair in zip(tests, results, strict=True) for t in pair), last)
 
+    def _in_type_of_first(self, a: Term, b: Term) -> Term:
+        """Fill a gap as SQL Server's ISNULL does, to which 0.5 is 0 beside whole numbers."""
+        if a.kind == "integer" and b.kind in NUMBERS:
+            b = self._to_whole(b, "CAST", is_unsigned=False)
+        return self.expand("coalesce(a, b)", a=a, b=b)
+
     def _extreme(self, op: str, terms: Sequence[Term]) -> Term:
         terms = self._alike(terms)
         if common_kind(tuple(terms)) == "text" and self.dialect.folding:
@@ -447,6 +461,8 @@ class Reader:
         op = node.key.upper()
         if len(escape) > 1 or (op == "ILIKE" and self._is("mysql sqlite tsql bigquery oracle")):
             raise UnsupportedError
+        if self._is("snowflake") and pattern.is_constant and "\\" in pattern.text and not escape:
+            raise UnsupportedError("the backslash may be an escape or not. Name one with ESCAPE.")
         if self._is("sqlite"):  # It ignores the case of the letters of ASCII alone.
             if pattern.is_constant and pattern.text.isascii():
                 op = "ILIKE"
@@ -490,6 +506,8 @@ class Reader:
         if kind == "TEXT":
             text = self._text(a) if a.kind else _as_text(a)
             if named.endswith(("VARCHAR", "TEXT")) or self._is("duckdb mysql sqlite snowflake"):
+                if self._is("tsql") and named.endswith("VARCHAR") and a.kind == "text":
+                    sizes = sizes or ["30"]
                 is_cut = sizes and sizes[0].isdigit() and self._is("postgres mysql tsql oracle")
                 return call("LEFT", text, constant(int(sizes[0]))) if is_cut else text
             raise UnsupportedError  # CHAR fills up with blanks.
@@ -506,6 +524,8 @@ class Reader:
             date = self._date(a) if a.is_constant else a
             if date.is_constant and (kind, date.kind) != ("DATE", "timestamp"):
                 return date
+            if kind == "DATE" and self._is("oracle"):  # Its dates have a time of day.
+                return call("DATE_TRUNC", self._date(date), text="second")
             return call(op, date, text=kind)
         if kind in ("BOOLEAN", "TIME"):
             if a.kind in NUMBERS and kind == "BOOLEAN":
@@ -633,10 +653,20 @@ class Reader:
         weekday = "isodow" if self._is("snowflake") else "dayofweek"
         return self.expand(f"(date_diff('day', d, e) + {weekday}(d) - {weekday}(e)) // 7", d=d, e=e)
 
+    def _boundaries_of_days(self, u: str, d: Term, e: Term) -> Term:
+        """Return BigQuery's DATE_DIFF, which on times means one of two other functions."""
+        if "timestamp" in (d.kind, e.kind) and _unit(u) in SECONDS and _unit(u) != "week":
+            raise UnsupportedError(
+                "the result depends on the times' type. Write TIMESTAMP_DIFF or DATETIME_DIFF."
+            )
+        return self._boundaries(u, d, e)
+
     def _whole_units(self, u: str, d: Term, e: Term) -> Term:
         """Count the complete units between two dates."""
         if (unit := _unit(u)) in SECONDS:
             return _whole(call("TRUNC", call("/", call("ELAPSED", d, e), constant(SECONDS[unit]))))
+        if self._is("spark"):  # It first drops what is less than a day.
+            e = call("DATE_ADD", d, self._whole_units("day", d, e), text="day")
         # The last month is not complete until its day and time are reached.
         x, y = (call("ELAPSED", call("DATE_TRUNC", each, text="month"), each) for each in (d, e))
         short = "CASE WHEN e > d AND y < x THEN 1 WHEN e < d AND y > x THEN -1 ELSE 0 END"
@@ -682,12 +712,18 @@ class Reader:
                 return self._extreme(name.upper(), terms)
             case "round", [_] | [_, _]:
                 return self._rounded(*terms)
+            case "power" | "pow", [x, y] if self._is("spark" if name == "pow" else "tsql spark"):
+                return self._power(self._numeric(x), self._numeric(y))
             case "concat", [_, *_]:
                 return self._joined(terms, self._is("duckdb postgres sqlite tsql oracle"))
             case "replace", [_, old, _] if self._is("tsql") and (
                 not old.is_constant or old.text.lower() != old.text.upper()
             ):
                 raise UnsupportedError("letter case would not count. Replace no letters.")
+            case "split_part" | "substring_index", [_, mark, _] if self._is(
+                "all but duckdb"
+            ) and not (mark.is_constant and mark.text):
+                raise UnsupportedError("the separator may be empty. Write it as a constant.")
             case "trunc", [d] if self._is("oracle") and d.kind not in NUMBERS:
                 if d.kind is None:
                     raise UnsupportedError("it may be a date or a number. Give the table as data=.")
@@ -722,7 +758,9 @@ class Reader:
 
     def _plain(self, name: str, terms: list[Term]) -> Term:
         op = "SUBSTRING" if name == "substr" else name.upper()
-        if op in _DOMAINS and not self.dialect.has_infinity and not is_in_domain(op, terms[0]):
+        is_nan = self.dialect.has_nan and op not in ("LN", "LOG10")
+        needs_guard = op in _DOMAINS and not (self.dialect.has_infinity or is_nan)
+        if needs_guard and not is_in_domain(op, terms[0]):
             terms = [self.expand(f"CASE WHEN {_DOMAINS[op]} THEN x END", x=terms[0])]
         result = call(op, *terms)
         if op in ("FLOOR", "CEIL", "TRUNC", "SIGN") and self._is("postgres"):

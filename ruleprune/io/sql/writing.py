@@ -9,10 +9,18 @@ from typing import NamedTuple
 import sqlglot
 from sqlglot import exp
 
-from ruleprune.core.expressions import expression_tree, readings
+from ruleprune.core.expressions import SUM_DECIMALS, expression_tree, readings
 from ruleprune.core.schema import Attribute
 from ruleprune.errors import RulePruneError
-from ruleprune.io.sql.dialects import DIALECTS, DUCKDB, Dialect, identifier, is_among, quoted
+from ruleprune.io.sql.dialects import (
+    DIALECTS,
+    DUCKDB,
+    SPACES,
+    Dialect,
+    identifier,
+    is_among,
+    quoted,
+)
 from ruleprune.io.sql.reading import (
     Reader,
     is_common_pattern,
@@ -39,8 +47,6 @@ from ruleprune.io.sql.terms import (
 
 _NINE = " ".join(DIALECTS)
 _TRIMS = ("TRIM", "LTRIM", "RTRIM")
-# What DuckDB's TRIM takes off.
-_SPACES = " \xa0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u202f\u205f\u3000"
 _PARTS = {"YEAR": "%Y", "MONTH": "%m", "DAY": "%d", "HOUR": "%H", "MINUTE": "%M", "SECOND": "%S"}
 _PARTS |= {"DAYOFWEEK": "%w", "DAYOFYEAR": "%j"}
 _MYSQL_TEXT = "CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin"
@@ -370,7 +376,7 @@ def rewritten(term: Term) -> Term:
         scale = 10 ** abs(int(args[1].number))
         return _CORE.expand(f"round(a {up} {scale}) {down} {scale}", a=args[0])
     if op in _TRIMS and len(args) == 1:
-        return call(op, *args, constant(_SPACES))
+        return call(op, *args, constant(SPACES))  # What DuckDB's TRIM takes off.
     if op == "TYPEOF":
         raise UnsupportedError("what depends on a column's type, without the table (data=)")
     if op == "STRFTIME" and (parts := re.split("([-: ])", args[-1].text))[1:]:
@@ -588,6 +594,10 @@ class Writer:
                 return None
             if op == "/" or self._is("postgres tsql"):  # Else they would keep whole numbers.
                 return self._write(call(op, call("CAST", a, text="DOUBLE"), *args[1:]))
+        if op == "ROUND" and args[1:] == (constant(SUM_DECIMALS),):
+            # So far down, it does not matter which way a database rounds a half.
+            number = "CAST({0} AS NUMERIC)" if self._is("postgres") else "{0}"
+            return self._filled(f"ROUND({number}, {{1}})", term)
         if op == "%" and term.kind == "integer" and self._is("bigquery"):
             return self._filled("MOD(CAST({0} AS INT64), CAST({1} AS INT64))", term)
         if op in ("+", "-", "*") and term.kind == "decimal" and not self.dialect.has_decimals:
@@ -677,6 +687,8 @@ class Writer:
         special = "%_" + own + "[" * self._is("tsql")
         marked = "".join(own * (s not in ("%", "_") and s[-1] in special) + s[-1] for s in signs)
         ending = " ESCAPE '!'" if own == "!" and len(marked) > len(signs) else ""
+        if self._is("snowflake") and "\\" in marked:  # It might take that for an escape.
+            ending = " ESCAPE '!'"
         right = self.text(marked)
         if self._is("mysql"):
             left = _MYSQL_TEXT.format(left)

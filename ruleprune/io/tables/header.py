@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, dropwhile
+from pathlib import Path
 from statistics import median_high
 
 import numpy as np
@@ -214,6 +215,15 @@ def filled_rows(table: RawTable) -> RawTable:
     if (skips := rows != np.arange(len(rows))).any():
         table = replace(table, first_empty_row=int(skips.argmax()))
     return replace(table, columns=columns, line_of=lambda row: line_of(int(rows[row])))
+
+
+def misaligned(empty_row: int, path: Path) -> InputError:
+    """Return the error for predictions that only their place ties to a file's rows."""
+    return InputError(
+        f"row {empty_row + 1} has only empty cells, so the later predictions would not line up "
+        "with the file's rows. Delete it, or copy a column of ids with keep= (--keep).",
+        path,
+    )
 
 
 def _refuse_second_header(table: RawTable) -> None:

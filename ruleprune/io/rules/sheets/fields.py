@@ -191,7 +191,7 @@ def _test(cells: list[str], X: pd.DataFrame | None) -> str:
         raise InputError(f"{value!r} may be a date or arithmetic. Write a date as 2025-01-31.")
     if X is not None and value in X and not (field in X and X[field].isin([value]).any()):
         return f"{column} {sign} " + _quoted(value, '"')
-    if sign in ("=", "<>") or is_numeral(value) or re.match(r"\d{4}-\d\d-", value):
+    if sign in ("=", "<>") or is_numeral(value) or re.match(r"\d{4}-\d\d-|\d\d?:\d\d", value):
         return f"{column} {sign} {_value(value, field, X)}"
     return f"{column} {sign} ({value})"  # Another column, or a formula.
 
