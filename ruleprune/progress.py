@@ -16,6 +16,8 @@ _QUIET_SECONDS = 0.5
 _SECONDS_A_LINE = 30
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 _logging: ContextVar[bool] = ContextVar("logging", default=False)
+# What each open terminal has been told. Unlike the variables above, other threads see it.
+_said: dict["Progress", set[str]] = {}
 
 
 @contextmanager
@@ -28,13 +30,24 @@ def progress_bars() -> Iterator[None]:
     display = Progress(console=console, transient=True, redirect_stdout=False)
     token = _display.set(display if console.is_terminal else None)
     logging = _logging.set(not console.is_terminal)
+    if console.is_terminal:
+        _said[display] = set()
     try:
         yield
     finally:
+        _said.pop(display, None)
         _display.reset(token)
         _logging.reset(logging)
         if display.live.is_started:
             display.stop()
+
+
+def say_once(text: str) -> None:
+    """Tell someone who waits at a terminal what is happening."""
+    for display, said in list(_said.items()):
+        if text not in said:
+            said.add(text)
+            display.console.print(text, highlight=False)
 
 
 def track(

@@ -64,7 +64,7 @@ def _payments(json: bool) -> None:
     X = make_payments()
     y = X.pop("fraud")
     if not json:
-        print("Auditing fraud rules on invented payments (a first run compiles) ...\n", flush=True)
+        print("Auditing fraud rules on invented payments ...\n", flush=True)
     book = rp.read_rules(PAYMENT_RULES, data=(X, y), positive=1)
     audit = rp.audit(book, X, y, value="amount", period="paid_on")
     X, y, X_later, y_later = rp.split_by_time(X, y, "paid_on", "2025-10-01")
@@ -95,7 +95,7 @@ def _loans(json: bool) -> None:
         f"Fitting a booster to {len(X):,} invented loans, {(y == 'bad').mean():.0%} of them bad ..."
     )
     booster = HistGradientBoostingClassifier(max_depth=4, random_state=0).fit(X, y)
-    say("Pruning it (the first run also compiles the kernels) ...\n")
+    say("Pruning it ...\n")
     result = prune(booster, X, y, max_rules=8, costs={("bad", "good"): 8})
     scores = evaluations(result, X_test, y_test)
     say(f"{result.rules}\n\n{comparison_text(result, scores, 'unseen loans')}\n\n{_COMMANDS}")

@@ -13,8 +13,9 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
-from ruleprune.progress import track
+from ruleprune.progress import say_once, track
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -22,9 +23,20 @@ Result = TypeVar("Result")
 _THREAD_NAME = "ruleprune-kernel"
 
 
+class _CompileNotice(event.Listener):
+    def on_start(self, _: Any) -> None:
+        say_once("Compiling inner loops for this machine. Later runs are spared that.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function on first use, and keep the machine code on disk."""
-    options = {"nogil": True, "error_model": "numpy", **options}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.

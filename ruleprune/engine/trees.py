@@ -52,7 +52,7 @@ def find_trees(offsets: Ints, members: Ints, cells: Cells) -> Trees | None:
     whole = np.add.reduceat(reached.astype(np.int64), firsts)
     roots, nodes = _merge(offsets, members, conditions, whole)
     is_large = 0 < len(roots) * LEAST_LEAVES_A_TREE < len(offsets)
-    return Trees(roots, nodes, reached) if is_large else None
+    return Trees(roots.copy(), nodes.copy(), reached) if is_large else None
 
 
 @inlined
@@ -120,9 +120,13 @@ def _merge(
     columns, starts, start, stop = conditions
     n_rules, n_regions = len(offsets) - 1, len(columns)
     # The regions are the conditions, and then one for each merge.
-    spans = np.concatenate((starts, np.zeros(n_rules, np.int64)))
+    spans = np.empty(len(starts) + n_rules, np.int64)
     ranges = np.empty((len(start) + 4 * n_rules, 2), np.int32)
-    ranges[: len(start), 0], ranges[: len(start), 1] = start, stop
+    # Assigning whole arrays would take seconds to compile.
+    for at in range(len(starts)):
+        spans[at] = starts[at]
+    for at in range(len(start)):
+        ranges[at, 0], ranges[at, 1] = start[at], stop[at]
     roots, nodes = np.empty(n_rules, np.uint32), np.empty((2 * len(ranges), 4), np.uint32)
     # A stack of subtrees that wait for their sibling: the box and the top node of each.
     boxes, tops = np.empty((_MAX_DEPTH, len(whole)), np.int32), np.empty((_MAX_DEPTH, 4), np.uint32)
@@ -161,7 +165,7 @@ def _merge(
             n_roots, n_nodes = n_roots + 1, n_nodes + 1
         else:
             depth += 1
-    return roots[: 0 if depth else n_roots].copy(), nodes[:n_nodes].copy()
+    return roots[: 0 if depth else n_roots], nodes[:n_nodes]
 
 
 @kernel

@@ -190,6 +190,27 @@ def test_long_work_shows_a_bar_and_ctrl_c_leaves_no_file():
     assert not [path for path in Path().iterdir() if "big.json" in path.name]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no pseudo-terminals")
+def test_only_a_first_run_says_that_it_compiles():
+    import pty
+
+    Path("m.txt").write_text("IF income < 5 THEN risk = high\nELSE risk = low\n")
+    Path("f.csv").write_text("income,risk\n1,high\n8,low\n")
+    script = "from ruleprune.cli import main; main()"
+    command = [sys.executable, "-c", script, "evaluate", "m.txt", "f.csv"]
+    settings = {**os.environ, "TERM": "xterm", "NUMBA_CACHE_DIR": str(Path("kernels").resolve())}
+    for times in (1, 0):
+        screen, terminal = pty.openpty()
+        subprocess.run(command, stderr=terminal, env=settings, check=True)
+        os.write(terminal, b"done")
+        drawn = b""
+        while not drawn.endswith(b"done"):
+            drawn += os.read(screen, 4096)
+        os.close(terminal)
+        os.close(screen)
+        assert drawn.count(b"Compiling") == times
+
+
 def test_typed_rules_find_their_class_column_wherever_it_stands():
     Path("m.txt").write_text("IF income < 5 THEN risk = high\nELSE risk = low\n")
     Path("f.csv").write_text("risk,income\nhigh,1\nhigh,2\nlow,8\n")
