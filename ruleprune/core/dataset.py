@@ -104,9 +104,11 @@ class _Source:
 
     def _check_column_as_value(self, attribute: Attribute, cells: pd.Series) -> None:
         """Catch ``ship <> bill`` that was read without a table, and so with the word "bill"."""
-        values = attribute.values
-        are_columns = 0 < len(values) <= 3 and all(value in self.frame for value in values)
-        if not are_columns or cells.isin(values).any():
+        values = [each for each in attribute.values if isinstance(each, str) and each in self.frame]
+        if not values or cells.isin(values).any():
+            return
+        # Rules that list every cell were read with a table, or learnt from one.
+        if cells.dropna().isin(attribute.values).all():
             return
         message = (
             f"the rules compare {attribute.name!r} with the word {values[0]!r}, which is also "

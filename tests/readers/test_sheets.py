@@ -332,6 +332,14 @@ def test_times_of_day_are_compared_on_the_clock(has_table, tmp_path):
         book_of("tm > '22:00'", tmp_path, data=pd.DataFrame({"tm": ["9:05 PM"]}))
 
 
+def test_a_value_that_names_a_column_needs_the_table(tmp_path):
+    (path := tmp_path / "cells.csv").write_text("field,operator,value\nship,<>,bill\nship,=,XX\n")
+    rows = pd.DataFrame({"ship": ["PL", "NG", "XX"], "bill": ["PL", "PL", "XX"]})
+    with pytest.raises(rp.RulePruneError, match="also a column"):
+        rp.read_rules(path).predict(rows)
+    assert rp.read_rules(path, data=rows).predict(rows).tolist() == [0, 1, 1]
+
+
 def test_decimals_add_up_in_sqlite_too(tmp_path):
     rows = pd.DataFrame({"a": ["0.10", "0.11"], "b": "0.20", "c": "0.30"})
     book = book_of("a + b <> c", tmp_path, data=rows.map(Decimal))
