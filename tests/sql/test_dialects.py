@@ -88,6 +88,18 @@ def test_sql_for_the_others_parses(sheet, dialect, tmp_path):
     assert n_written > 0.75 * len(book)
 
 
+@pytest.mark.parametrize("test", ["IN", "NOT IN"])
+def test_a_long_list_is_split_for_oracle(test, tmp_path):
+    values = [f"m{at}" for at in range(2500)]
+    book = book_of([f"shop {test} ({', '.join(map(repr, values))})"], tmp_path)
+    rp.write_rules(book, tmp_path / "out.sql", dialect="oracle")
+    query = sqlglot.parse_one((tmp_path / "out.sql").read_text("utf-8"), "oracle")
+    assert [len(each.expressions) for each in query.find_all(sqlglot.exp.In)].count(1000) == 2
+    rows = pd.DataFrame({"shop": ["m0", "m999", "m1000", "m2499", "m2500"]})
+    read = rp.read_rules(tmp_path / "out.sql", dialect="oracle")
+    assert read.predict(rows).tolist() == book.predict(rows).tolist()
+
+
 ROW = pd.DataFrame(
     {
         "n": [999],

@@ -319,6 +319,7 @@ _BEYOND = {
     "LN": "CASE WHEN a < 0 THEN 1e200 WHEN a = 0 THEN -1e200 ELSE ln(a) END",
     "LOG10": "CASE WHEN a < 0 THEN 1e200 WHEN a = 0 THEN -1e200 ELSE log10(a) END",
 }
+_ORACLE_LIST = 1000  # The most values that it takes after IN.
 _LEVELS = {"OR": 1, "AND": 2, "NOT": 3, "+": 5, "-": 5, "*": 6, "/": 6}
 _COMPARED, _ATOM = 4, 9
 _CORE = Reader(DUCKDB._replace(has_infinity=False), {})
@@ -643,6 +644,14 @@ class Writer:
             return self._write(call("CAST", whole._replace(kind="integer"), text="BIGINT"))
         return None
 
+    def among(self, operand: str, values: list[str], operator: str = "IN") -> str:
+        """Return ``operand IN (values)`` or its ``NOT IN``, in lists that the database takes."""
+        most = _ORACLE_LIST if self._is("oracle") else len(values)
+        lists = (", ".join(values[at : at + most]) for at in range(0, len(values), most))
+        tests = [f"{operand} {operator} ({each})" for each in lists]
+        joined = (" OR " if operator == "IN" else " AND ").join(tests)
+        return f"({joined})" if tests[1:] else joined
+
     def _comparison(self, term: Term) -> Written:
         op, args, kind = term.op, term.args, common_kind(term.args)
         if kind in DATES and self._is("sqlite bigquery"):  # They compare only dates of one form.
@@ -658,7 +667,7 @@ class Writer:
                 for each, side in zip(args, sides, strict=True)
             ]
         left, *others = (side.within(_COMPARED + 1) for side in sides)
-        text = f"{left} IN ({', '.join(others)})" if op == "IN" else f"{left} {op} {others[0]}"
+        text = self.among(left, others) if op == "IN" else f"{left} {op} {others[0]}"
         if kind is None and op in ("=", "<>") and self.dialect.folding and NULL not in args:
             # Nothing tells whether the two are text, of which it would ignore the case.
             is_other = "CHARSET({0}) = 'binary'"

@@ -333,8 +333,9 @@ class Tests:
             # Here, as in predict, whole numbers must be rounded to floats.
             cast = self._writer.value(call("CAST", Term("column", text="x"), text="DOUBLE"))
             operand = Written(cast.text.replace("(x ", f"({operand.text} ", 1))
-        listed = f"({', '.join(values)})" if operator.endswith("in") else values[0]
-        return f"{operand.within(_SUM)} {operator.upper()} {listed}"
+        if operator.endswith("in"):
+            return self._writer.among(operand.within(_SUM), values, operator.upper())
+        return f"{operand.within(_SUM)} {operator.upper()} {values[0]}"
 
     def _time_test(self, attribute: Attribute, operator: str, time: Time) -> str:
         operand = self.operand(attribute).within(_SUM)
