@@ -89,7 +89,7 @@ class EncodedTable:
     >>> bodies = Bodies.of_intervals([0, 1], np.array([0]), ends, is_open, np.array([False]))
     >>> table.rule_set(bodies, np.array([1]), default=0)
     1 rule, 1 condition; the first rule that fires decides
-    IF age > 25 THEN class = b  [2 of 2 right]
+    0: IF age > 25 THEN class = b  [2 of 2 right]
     ELSE class = a
     """
 

@@ -80,8 +80,9 @@ class TunableSteps:
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the estimator's parameters and, if `deep`, the arguments of its steps."""
         params = super().get_params(deep)  # type: ignore[misc]
-        if deep and isinstance(self.steps, list | tuple):
-            params |= {_PREFIX + name: it for name, it in named_arguments(self.steps).items()}
+        steps = self.steps if isinstance(self.steps, list | tuple) else ()
+        if deep and all(hasattr(step, "apply") for step in steps):  # Only `fit` may refuse others.
+            params |= {_PREFIX + name: it for name, it in named_arguments(steps).items()}
         return params
 
     def set_params(self, **params: Any) -> Self:

@@ -226,6 +226,8 @@ class Sizes:
         is_by_metric = goal.judges_decisions and (
             self.problem.plan.form == "fixed" or not self._has_budget
         )
+        if not is_by_metric and self.saw_the_rows and self.given.classes:
+            return chosen  # Among rules that were learnt on these rows, a few fit them by chance.
         if not is_by_metric:
             task = self.sample.schema.task
             goal = replace(

@@ -6,6 +6,7 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
+from ruleprune.core.measures.statistics import wilson_interval
 from ruleprune.metrics import stats as statistics
 
 # Demšar (2006), "Statistical comparisons of classifiers over multiple data sets": the AUC of four
@@ -66,7 +67,7 @@ def test_the_corrected_interval_ends_where_the_test_turns():
 
 
 def test_wilson_gives_newcombes_example():
-    assert statistics.wilson_interval(81 / 263, 263) == pytest.approx((0.2553, 0.3662), abs=5e-5)
+    assert wilson_interval(81 / 263, 263) == pytest.approx((0.2553, 0.3662), abs=5e-5)
 
 
 def test_holm_steps_down_and_never_falls():

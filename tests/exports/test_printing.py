@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
 import ruleprune as rp
+from inducers import MODLEM
 from ruleprune import Attribute, Condition, Interval, Rule, RuleSet, Schema
 
 NUMBER = r"(?<![\w.])-?\d[\d.]*(?:e[-+]?\d+)?"
@@ -132,8 +133,7 @@ def test_times_need_no_table():
 )
 def test_tables_tell_the_dtype(cells, dtype):
     X = pd.DataFrame({"x": cells}).iloc[[0, 1, 2] * 10]
-    fitted = rp.PrunedClassifier(max_rules=1).fit(X, [0, 0, 1] * 10)
-    assert fitted.rules_.schema["x"].dtype == dtype
+    assert MODLEM().fit(X, [0, 0, 1] * 10).rules_.schema["x"].dtype == dtype
 
 
 def test_names_and_weighted_counts_print():

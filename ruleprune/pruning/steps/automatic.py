@@ -44,7 +44,7 @@ _BOOK_OPTIONS = (
 _DEEPEST_NODE = 8
 # Given rules are too narrow if the median covers under this share of the rows, and a few of them
 # lose this much of the training score.
-_NARROW, _STEEP_FALL = 0.1, 0.1
+_NARROW, _STEEP_FALL = 0.1, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -473,8 +473,6 @@ def _on_narrow_rules(
         return []
     return [
         "The given rules cover so few rows each that no few of them will do: training "
-        f"{metric.label} "
-        f"fell from {metric.text(before)} to {metric.text(after)}. Try refine=True (--refine), "
-        "which "
-        "may widen them and grow others."
+        f"{metric.label} fell from {metric.text(before)} to {metric.text(after)}. "
+        "Try refine=True (--refine), which may widen them and grow others."
     ]
