@@ -109,7 +109,7 @@ def optbinning_scores(X, y, X_test, n_bins):
     return -optbinning_card(X.loc[:, X.nunique() > 1], y, N_LINES, n_bins).score(X_test)
 
 
-def fasterrisk_scores(X, y, X_test):
+def fasterrisk_scores(X, y, X_test, n_lines=N_LINES):
     """Offer it each number's deciles, the 20 commonest values of other columns, and the gaps."""
     from fasterrisk.fasterrisk import RiskScoreOptimizer
 
@@ -123,10 +123,10 @@ def fasterrisk_scores(X, y, X_test):
         columns.append(cells.isna())
     features = np.column_stack(columns).astype(float)
     features = features[:, features[: len(X)].std(axis=0) > 0]
-    search = RiskScoreOptimizer(X=features[: len(X)], y=2.0 * y - 1, k=N_LINES)
+    search = RiskScoreOptimizer(X=features[: len(X)], y=2.0 * y - 1, k=n_lines)
     # Its rounding fails from NumPy 2.3 on. Stopping before that only spares it time and AUC.
     beam = search.sparseLogRegModel_object
-    beam.get_sparse_sol_via_OMP(N_LINES, search.parent_size, search.child_size)
+    beam.get_sparse_sol_via_OMP(n_lines, search.parent_size, search.child_size)
     return features[len(X) :] @ beam.get_original_beta0_betas()[1]
 
 

@@ -22,8 +22,15 @@ def test_every_node_has_the_rows_of_the_models_own(make, tmp_path):
     model = make(3, random_state=0).fit(X, y)
     write_rules(from_model(model, X), tmp_path / "model.json")
     leaves = read_rules(tmp_path / "model.json")
-    nodes, (paths, roots) = all_nodes(leaves), model.decision_path(X)
-    assert columns(nodes.covers(X)) == columns(paths[:, np.delete(range(roots[-1]), roots[:-1])])
+    nodes, expected = all_nodes(leaves), []
+    # Not by decision_path, which in scikit-learn 1.6 sends missing values the wrong way.
+    for tree, reached in zip(model, model.apply(X).T, strict=True):
+        rows = reached == np.arange(tree.tree_.node_count)[:, None]
+        left, right = tree.tree_.children_left, tree.tree_.children_right
+        for node in np.flatnonzero(left > 0)[::-1]:
+            rows[node] = rows[left[node]] | rows[right[node]]
+        expected += map(bytes, rows[1:])
+    assert columns(nodes.covers(X)) == sorted(expected)
     assert list(nodes[: len(leaves)]) == list(leaves)
     assert nodes.ids.tolist() == list(range(len(nodes)))
     np.testing.assert_array_equal(nodes.predict(X), leaves.predict(X))
