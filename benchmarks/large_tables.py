@@ -20,8 +20,6 @@ from scores import fasterrisk_scores
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import d2_tweedie_score, roc_auc_score
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 import ruleprune as rp
 from ruleprune.sources.trees import behind_encoder
@@ -114,16 +112,13 @@ def boomer(split):
     fitted = behind_encoder(model, split.nominal, True).fit(
         split.train[0], split.train[1].to_frame()
     )
-    scores = make_pipeline(FunctionTransformer(fitted.decision_function))
-    return Scores(scores.transform, 20, sum(map(_n_conditions, model.model_)))
+    n_conditions = sum(_n_conditions(rule.body) for rule in model.model_)
+    return Scores(lambda rows: fitted.predict_proba(rows)[:, 1], 20, n_conditions)
 
 
-def _n_conditions(rule):
-    return sum(
-        len(each)
-        for name, each in vars(rule.body).items()
-        if name.endswith("indices") and each is not None
-    )
+def _n_conditions(body):
+    tests = (getattr(body, name) for name in dir(body) if name.endswith("indices"))
+    return sum(len(each) for each in tests if each is not None)
 
 
 def fasterrisk(split):
