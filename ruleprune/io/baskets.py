@@ -46,7 +46,7 @@ def read_baskets(
     --------
     >>> path = getfixture("tmp_path") / "baskets.csv"
     >>> _ = path.write_text("whole milk,tea\ntea\n")
-    >>> read_baskets(path).sum().to_dict()
+    >>> read_baskets(path).sparse.to_dense().sum().to_dict()
     {'tea': 2, 'whole milk': 1}
     """
     lines = _lines(read_text(path, encoding), separator, path)

@@ -6,6 +6,7 @@ import random
 import sys
 from decimal import Decimal
 
+import duckdb
 import pandas as pd
 import pytest
 import sqlglot
@@ -145,7 +146,9 @@ TRUE_OF_THE_ROW = {
     "spark": [
         *("dayofweek(sun) = 1", "weekday(sat) = 5", "datediff(sun, sat) = 1", "n DIV 100 = 9"),
         *("CAST(x AS INT) = 2", "greatest(x, gap) = 2.5", "s RLIKE 'b'", "n / zero IS NULL"),
-        *("sqrt(-x) > 1", "timestampdiff(MONTH, TIMESTAMP '2024-12-31 23:59:00', sat) = 1"),
+        "timestampdiff(MONTH, TIMESTAMP '2024-12-31 23:59:00', sat) = 1",
+        # DuckDB 1, which computes the conditions, refuses the root of a negative number.
+        *["sqrt(-x) > 1"] * (not duckdb.__version__.startswith("1.")),
     ],
     "oracle": [
         *("MOD(n, zero) = 999", "NVL(gap, 1) = 1", "sun - sat < 0.03", "s || NULL = s"),
