@@ -49,9 +49,8 @@ def test_evaluation(rules, table, data):
     )
     if "calibration" in expected:  # Sums of probabilities differ in their last bits.
         expected["calibration"] = list(map(pytest.approx, expected["calibration"]))
-        expected |= {
-            name: pytest.approx(expected[name]) for name in ("log_loss", "brier", "scores")
-        }
+        inexact = {"log_loss", "brier", "deviance", "d2", "scores"} & expected.keys()
+        expected |= {name: pytest.approx(expected[name]) for name in inexact}
     assert found == expected
     shares = rp.evaluate(rules, *table, costs, sample_weight=weights / 7)
     assert (shares.f1, shares.cost) == pytest.approx((weighted.f1, weighted.cost))
