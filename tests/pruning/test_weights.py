@@ -1,5 +1,7 @@
 """Weight 2 is a repeated row, and weight 0 a removed one."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,11 +49,8 @@ def test_evaluation(rules, table, data):
         weighted.to_dict(),
         rp.evaluate(rules, *repeated(*table, weights), costs).to_dict(),
     )
-    if "calibration" in expected:  # Sums of probabilities differ in their last bits.
-        expected["calibration"] = list(map(pytest.approx, expected["calibration"]))
-        inexact = {"log_loss", "brier", "deviance", "d2", "scores"} & expected.keys()
-        expected |= {name: pytest.approx(expected[name]) for name in inexact}
-    assert found == expected
+    # Sums of probabilities differ in their last bits.
+    assert found == json.loads(json.dumps(expected), parse_float=lambda n: pytest.approx(float(n)))
     shares = rp.evaluate(rules, *table, costs, sample_weight=weights / 7)
     assert (shares.f1, shares.cost) == pytest.approx((weighted.f1, weighted.cost))
 
