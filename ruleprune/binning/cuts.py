@@ -7,10 +7,8 @@ import numpy as np
 
 from ruleprune.binning.entropy import contingency, total_bits
 from ruleprune.core.schema import Schema
-from ruleprune.engine.arrays import Floats, Ints, Totals, totals_by
+from ruleprune.engine.arrays import Floats, Ints, Totals
 from ruleprune.errors import RulePruneError, check_choice, check_count, suggestion
-
-MANY_ROWS = 5000
 
 
 def mdl_cuts(values: Floats, labels: Ints, weights: Totals | None = None) -> Floats:
@@ -46,35 +44,12 @@ def width_cuts(values: Floats, bins: int) -> Floats:
 
 def frequency_cuts(values: Floats, bins: int) -> Floats:
     """Cut in the gap nearest to each quantile, so that equal values stay together."""
-    distinct, counts = value_counts(values[np.isfinite(values)])
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(distinct) < 2:
         return distinct[:0]
     below = np.cumsum(counts)[:-1]
     gaps = np.unique(np.searchsorted((below[:-1] + below[1:]) / 2, _quantiles(counts, bins)))
     return midpoints(distinct[gaps], distinct[gaps + 1])
-
-
-def round_cuts(values: Floats, labels: Ints, weights: Totals | None, bins: int) -> Floats:
-    """Cut at short numbers: between all values if they are few, else just above the quantiles."""
-    distinct, counts = value_counts(values, weights)
-    gaps = np.arange(max(len(distinct) - 1, 0))
-    if len(distinct) > bins:
-        gaps = np.searchsorted(counts.cumsum(), _quantiles(counts, bins)).clip(0, gaps[-1])
-        gaps = np.unique(gaps)
-        if max(len(values), 0 if weights is None else weights.sum()) > MANY_ROWS:
-            # Many rows tell more finely than a quantile where the class changes.
-            changes = np.searchsorted(distinct, mdl_cuts(values, labels, weights), "right") - 1
-            gaps[abs(gaps - changes[:, None]).argmin(axis=1)] = changes
-    return np.array([_roundest(distinct[at], distinct[at + 1]) for at in np.unique(gaps)])
-
-
-def value_counts(values: Floats, weights: Totals | None = None) -> tuple[Floats, Totals]:
-    """Return the known values, rising, and the rows of each by weight."""
-    known = ~np.isnan(values)
-    if weights is None:
-        return np.unique(values[known], return_counts=True)
-    distinct, codes = np.unique(values[known], return_inverse=True)
-    return distinct, totals_by(codes, weights[known])
 
 
 def _quantiles(counts: Totals, bins: int) -> Floats:
@@ -86,20 +61,6 @@ def midpoints(low: Floats, high: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         middle = np.array([float(f"{value:.14g}") for value in low / 2 + high / 2])
     return np.where((low <= middle) & (middle < high), middle, low)
-
-
-def _roundest(low: float, high: float) -> float:
-    """Return the number with the fewest digits near the middle of ``[low, high)``."""
-    if not np.isfinite(high - low):
-        return low if low > -np.inf else np.nextafter(high, -np.inf)
-    if high - low == 1 and low % 1 == 0:
-        return low
-    middle = low / 2 + high / 2
-    for digits in range(1, 17):
-        short = float(f"{middle:.{digits}g}")
-        if abs(short - middle) <= (high - low) / 4 and low <= short < high:
-            return short
-    return low
 
 
 def _accepted_place(running: Floats) -> int:

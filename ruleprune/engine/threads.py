@@ -48,11 +48,6 @@ def borrowing_kernel(function: Callable[..., Any]) -> Any:
     return kernel(function, _nrt=False)
 
 
-def inlined_borrowing(function: Callable[..., Any]) -> Any:
-    """Compile a small function of arrays into kernels that allocate, and count no references."""
-    return kernel(function, _nrt=False, forceinline=True)
-
-
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small function into the kernels that call it."""
     return numba.njit(inline="always", error_model="numpy")(function)
